@@ -1,0 +1,1 @@
+"""The state graph: its edges, the guard around each run, and its form for Studio."""

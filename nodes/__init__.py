@@ -1,0 +1,1 @@
+"""The graph's nodes: each is a few calls into the service."""

@@ -1,0 +1,1 @@
+"""Pure rules: no I/O, clock, model call or LangGraph import."""

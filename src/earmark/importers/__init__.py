@@ -1,0 +1,1 @@
+"""Readers for the conversation files that users bring."""

@@ -1,0 +1,1 @@
+"""The Memory service, which every front end goes through."""
