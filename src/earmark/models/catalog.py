@@ -1,0 +1,98 @@
+"""The small models that Earmark can fetch, and their place in the cache."""
+
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from platformdirs import user_cache_path
+
+from earmark.core.errors import ModelError, missing_extra
+
+
+@dataclass(frozen=True)
+class LocalModel:
+    size: str
+    download: str
+    quantization: str
+
+    @property
+    def label(self) -> str:
+        return f"SmolLM2-{self.size}-Instruct"
+
+    @property
+    def repo(self) -> str:
+        return f"HuggingFaceTB/{self.label}"
+
+
+_MODELS = {
+    "local:135m": LocalModel("135M", "270 MB", "Q8_0"),
+    "local:360m": LocalModel("360M", "730 MB", "Q8_0"),
+    "local:1.7b": LocalModel("1.7B", "3.4 GB", "Q4_0"),
+}
+_DEFAULT = "local:360m"
+LOCAL_NAMES = ", ".join(_MODELS)
+
+
+def find_local(name: str) -> LocalModel | None:
+    """The model that `name` means, as an alias or a hub id."""
+    by_repo = {model.repo.lower(): model for model in _MODELS.values()}
+    return {"local": _MODELS[_DEFAULT], **_MODELS, **by_repo}.get(name.lower())
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("EARMARK_CACHE", "").strip()
+    return Path(chosen).expanduser() if chosen else user_cache_path("earmark", appauthor=False)
+
+
+def cached_gguf(model: LocalModel, notify: Callable[[str], None], cache: Path | None = None) -> Path:
+    """The model's file, downloaded and converted if need be. It appears whole or not at all."""
+    if not all(map(find_spec, ("gguf", "huggingface_hub", "xllamacpp"))):
+        raise missing_extra("local", "With no OPENAI_API_KEY or OPENAI_BASE_URL to use, the local model")
+    folder = (cache or cache_folder()) / "models"
+    target = folder / f"{model.label}-{model.quantization}.gguf"
+    try:
+        if target.exists():
+            return target
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(target.with_suffix(".lock"))
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            notify(f"Waiting for another process that is preparing {model.label}.")
+            lock.acquire()
+        try:
+            if not target.exists():
+                _prepare(model, target, notify)
+        finally:
+            lock.release()
+    except OSError as error:
+        raise ModelError(
+            f"Cannot keep the model in {folder} ({error.strerror or error}): make room, or set EARMARK_CACHE."
+        ) from error
+    return target
+
+
+def _prepare(model: LocalModel, target: Path, notify: Callable[[str], None]) -> None:
+    from earmark.models.convert import SOURCE_FILES, write_gguf
+    from earmark.models.download import download
+
+    work = target.with_suffix(".partial")
+    work.mkdir(exist_ok=True)
+    notify(f"Downloading {model.repo} ({model.download}, once) into {target.parent}")
+    for name in SOURCE_FILES:
+        download(model.repo, name, work)
+    notify(f"Converting {model.label} for llama.cpp.")
+    draft = work / target.name
+    try:
+        write_gguf(work, draft, name=model.label, quantization=model.quantization)
+    except (ValueError, KeyError) as error:
+        shutil.rmtree(work)
+        raise ModelError(f"The files of {model.repo} are damaged: run again to download them afresh.") from error
+    with draft.open("r+b") as written:
+        os.fsync(written.fileno())
+    draft.replace(target)
+    shutil.rmtree(work)

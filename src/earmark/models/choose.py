@@ -1,0 +1,91 @@
+"""Turns a model name and the environment into a chat model."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from earmark.core.errors import UsageError
+from earmark.models.catalog import LOCAL_NAMES, cached_gguf, find_local
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+DEFAULT_MODEL = "gpt-5.4-mini"
+_SMALL_PARAMETERS = 3_000_000_000
+_SMALL_BUDGET = 1500
+
+
+@dataclass(frozen=True)
+class ChosenModel:
+    """A ready model. A `small` one should only word replies: no tools, an extractive summary, `budget_tokens`."""
+
+    chat: "BaseChatModel"
+    label: str
+    small: bool = False
+    budget_tokens: int | None = None
+
+
+def _to_stderr(notice: str) -> None:
+    print(notice, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def open_model(name: str | None = None, *, notify: Callable[[str], None] = _to_stderr) -> Iterator[ChosenModel]:
+    """Open `name`, else EARMARK_MODEL, else the configured server's default, else the small local model."""
+    key, url = _setting("OPENAI_API_KEY"), _setting("OPENAI_BASE_URL")
+    name = (name or "").strip() or _setting("EARMARK_MODEL") or (DEFAULT_MODEL if key or url else "local")
+
+    if name == "stand-in":
+        from earmark.testing import StandInModel
+
+        yield ChosenModel(StandInModel(), "stand-in (not a real model)")
+    elif found := _local_file(name, has_server=bool(url), notify=notify):
+        from earmark.models.local import serve
+
+        label, path = found
+        with serve(path) as (chat, parameters):
+            small = parameters < _SMALL_PARAMETERS
+            if small:
+                notify(
+                    f"Using {label}, a small model on this machine: it gets no tools and often makes things up. "
+                    "For a better one, set OPENAI_API_KEY, or OPENAI_BASE_URL and EARMARK_MODEL (Ollama, llama.cpp)."
+                )
+            yield ChosenModel(chat, f"{label} (local)", small, _SMALL_BUDGET if small else None)
+    elif key or url:
+        from earmark.models.remote import connect
+
+        yield ChosenModel(connect(name, key=key, url=url), name)
+    else:
+        raise UsageError(
+            f"The model {name!r} needs a server: set OPENAI_API_KEY or OPENAI_BASE_URL, "
+            f"or choose {LOCAL_NAMES} or a GGUF file."
+        )
+
+
+def _setting(variable: str) -> str:
+    return os.environ.get(variable, "").strip()
+
+
+def _local_file(name: str, *, has_server: bool, notify: Callable[[str], None]) -> tuple[str, Path] | None:
+    """The label and file of a model to run in process, or None when `name` is for a server.
+
+    vLLM and llama.cpp name their models by hub id and file name, so a configured server gets those.
+    """
+    if name.lower().endswith(".gguf"):
+        path = Path(os.path.expanduser(name))  # noqa: PTH111  Path.expanduser raises for an unknown user.
+        if os.path.isfile(path):  # noqa: PTH113  Path.is_file raises for a name that is too long.
+            return path.stem, path
+        if has_server:
+            return None
+        raise UsageError(f"There is no GGUF file at {name!r}: check the path.")
+    alias = name.lower().partition(":")[0] == "local"
+    model = find_local(name)
+    if model and (alias or not has_server):
+        return model.label, cached_gguf(model, notify)
+    if alias:
+        raise UsageError(f"There is no local model {name!r}: choose {LOCAL_NAMES} or a GGUF file.")
+    return None

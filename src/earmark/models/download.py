@@ -1,0 +1,73 @@
+"""Fetches one file of a public model from the Hugging Face hub, resuming where an earlier try stopped.
+
+`hf_hub_download` is not used because it starts again from zero after an interruption.
+"""
+
+import hashlib
+import os
+import re
+from pathlib import Path
+
+import httpx2
+from huggingface_hub import get_session, hf_hub_url
+from huggingface_hub.errors import OfflineModeIsEnabled
+from rich.console import Console
+from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn, TransferSpeedColumn
+
+from earmark.core.errors import ModelError
+
+_ATTEMPTS = 3
+_TIMEOUT = httpx2.Timeout(300, connect=10)
+_SHOW_PROGRESS_FROM = 10_000_000
+_PLAIN = {"Accept-Encoding": "identity"}  # Sizes and ranges must count the file's own bytes.
+
+
+def download(repo: str, name: str, folder: Path) -> None:
+    """Leave the whole file at `folder / name`. The caller holds the folder's lock."""
+    if (folder / name).exists():
+        return
+    url = hf_hub_url(repo, name, endpoint=os.environ.get("HF_ENDPOINT"))
+    for attempt in range(1, _ATTEMPTS + 1):
+        try:
+            return _fetch(url, folder / name)
+        except (httpx2.HTTPError, OfflineModeIsEnabled) as error:
+            if attempt == _ATTEMPTS:
+                refused = isinstance(error, httpx2.HTTPStatusError) and f"HTTP {error.response.status_code}"
+                raise ModelError(
+                    f"Cannot download {repo} ({refused or type(error).__name__}): check the network and run again "
+                    "to resume, or set OPENAI_API_KEY or OPENAI_BASE_URL to use a server."
+                ) from error
+
+
+def _fetch(url: str, target: Path) -> None:
+    head = get_session().head(url, headers=_PLAIN, follow_redirects=True, timeout=_TIMEOUT).raise_for_status()
+    # The hub gives a large file's SHA-256 on the redirect to its store.
+    first = (*head.history, head)[0]
+    version = re.sub(r"^W/|\W", "", first.headers.get("x-linked-etag") or head.headers.get("etag", ""))[:80]
+    size = int(head.headers.get("content-length", 0))
+    part = target.with_name(f"{target.name}.{version}.part")
+    part.touch()
+    if not size or part.stat().st_size != size:
+        _append(url, part, size)
+    if len(version) == 64:
+        with part.open("rb") as received:
+            intact = hashlib.file_digest(received, "sha256").hexdigest() == version
+        if not intact:
+            part.unlink()
+            raise httpx2.DecodingError("The checksum differs.")
+    part.replace(target)
+
+
+def _append(url: str, part: Path, size: int) -> None:
+    have = part.stat().st_size
+    headers = {**_PLAIN, "Range": f"bytes={have}-"} if 0 < have < size else _PLAIN
+    with get_session().stream("GET", url, headers=headers, follow_redirects=True, timeout=_TIMEOUT) as response:
+        resumed = response.raise_for_status().status_code == httpx2.codes.PARTIAL_CONTENT
+        columns = BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn()
+        bar = Progress(
+            *columns, console=Console(stderr=True), redirect_stdout=False, disable=size < _SHOW_PROGRESS_FROM
+        )
+        task = bar.add_task(part.name, total=size, completed=have if resumed else 0)
+        with part.open("ab" if resumed else "wb") as file, bar:
+            for chunk in response.iter_bytes():
+                bar.advance(task, file.write(chunk))
