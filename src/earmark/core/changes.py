@@ -1,0 +1,52 @@
+"""A thread's state as the sum of its changes, so that it can be taken back to any point."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from earmark.core.records import Json
+
+
+@dataclass(frozen=True)
+class Change:
+    position: int  # How many messages the transcript had. The change derives from those.
+    manual: bool  # Made between turns, by a command or update_state.
+    state: Json
+
+
+def blank() -> Json:
+    """`start` is the position where the window begins; the summary covers the positions before `folded`."""
+    return {"summary": "", "task": {}, "pins": [], "system": [], "cursor": {"start": 0, "folded": 0}}
+
+
+def total(changes: Iterable[Change]) -> Json:
+    state = blank()
+    for change in changes:
+        state.update(change.state)
+    return state
+
+
+def difference(before: Json, state: Mapping[str, Any]) -> Json:
+    before = {**blank(), **before}
+    after = {key: state[key] for key in before if key in state}
+    if "cursor" in after:
+        after["cursor"] = {key: after["cursor"].get(key, 0) for key in before["cursor"]}
+    return {key: value for key, value in after.items() if value != before[key]}
+
+
+def rewound(changes: Sequence[Change], position: int, *, keep_manual: bool) -> list[Change]:
+    """The changes as they stood at `position`, with later manual edits of pins and task made again if asked."""
+    kept = [change for change in changes if change.position <= position]
+    state, previous = total(kept), total(kept)
+    for change in changes[len(kept) :]:
+        current = {**previous, **change.state}
+        if change.manual and keep_manual:
+            unpinned = set(previous["pins"]) - set(current["pins"])
+            pinned = [pin for pin in current["pins"] if pin not in previous["pins"] + state["pins"]]
+            state["pins"] = [pin for pin in state["pins"] if pin not in unpinned] + pinned
+            edited = {key: value for key, value in current["task"].items() if value != previous["task"].get(key)}
+            cleared = previous["task"].keys() - current["task"].keys()
+            state["task"] = {key: value for key, value in state["task"].items() if key not in cleared} | edited
+        previous = current
+    redone = difference(total(kept), state)
+    return [*kept, Change(position, True, redone)] if redone else kept

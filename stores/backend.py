@@ -1,0 +1,66 @@
+"""What a database must provide. The other modules here share their SQL between backends."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.store.base import BaseStore
+
+
+class Sql(Protocol):
+    """An open transaction. Statements mark their parameters with `?`."""
+
+    def run(self, statement: str, *parameters: object) -> int:
+        """Return how many rows changed."""
+
+    def rows(self, statement: str, *parameters: object) -> list[tuple[Any, ...]]: ...
+
+    def many(self, statement: str, rows: Iterable[Sequence[object]]) -> None: ...
+
+
+class Lease(Protocol):
+    """A held lock. It is freed when its process dies."""
+
+    def check(self) -> None:
+        """Raise StorageError if the lock was lost."""
+
+    def release(self) -> None: ...
+
+
+class Backend(Protocol):
+    """Transactions nest within an OS thread: an inner one, and every call on `saver`, joins the outer.
+
+    A write must not begin inside a read. Driver errors leave as StorageError or BusyError.
+    """
+
+    @property
+    def saver(self) -> BaseCheckpointSaver[str]: ...
+
+    @property
+    def store(self) -> BaseStore: ...
+
+    def read(self) -> AbstractContextManager[Sql]:
+        """A consistent view."""
+
+    def write(self, user: str | None = None) -> AbstractContextManager[Sql]:
+        """All or nothing. Writes that name the same user take turns."""
+
+    def try_lock(self, name: str) -> Lease | None:
+        """Take a lock that holds across processes and OS threads, without waiting."""
+
+    def drop_checkpoints(self, thread_id: str, checkpoints: Sequence[tuple[str, str]]) -> None:
+        """Delete the saver's rows for these (namespace, id) pairs."""
+
+    def checkpoints_of_run(self, run_id: str) -> list[tuple[str, str, str]]:
+        """The (thread, namespace, id) of each checkpoint that a run wrote."""
+
+    def purge(self) -> str | None:
+        """Wipe the bytes of deleted rows. If that fails, say what remains and why."""
+
+    def close(self) -> None: ...
+
+
+def marks(values: Sequence[object]) -> str:
+    """The parameter marks of `IN (...)`."""
+    return ",".join("?" * len(values))

@@ -1,0 +1,55 @@
+"""Preferences and facts: items in the LangGraph store's own table.
+
+They are written here rather than through `BaseStore`, whose get-then-put loses updates between processes and cannot
+commit together with the message that taught them.
+"""
+
+import json
+from typing import Literal, NamedTuple
+
+from earmark.core.ids import namespace_label
+from earmark.core.messages import dumps
+from earmark.core.records import Json
+from earmark.stores.backend import Sql
+
+Kind = Literal["preferences", "facts"]
+KINDS: tuple[Kind, ...] = ("preferences", "facts")
+
+
+class Shelf(NamedTuple):
+    """A user's items of one kind: the lasting ones, or those that hold for one thread."""
+
+    user: str
+    kind: Kind
+    thread_id: str | None = None
+
+    @property
+    def prefix(self) -> str:
+        thread = () if self.thread_id is None else ("threads", namespace_label(self.thread_id))
+        return ".".join(("earmark", namespace_label(self.user), *thread, self.kind))
+
+
+def every(sql: Sql, shelf: Shelf) -> dict[str, Json]:
+    rows = sql.rows("SELECT key, CAST(value AS TEXT) FROM store WHERE prefix = ?", shelf.prefix)
+    return {key: json.loads(value) for key, value in rows}
+
+
+def get(sql: Sql, shelf: Shelf, key: str) -> Json | None:
+    rows = sql.rows("SELECT CAST(value AS TEXT) FROM store WHERE prefix = ? AND key = ?", shelf.prefix, key)
+    return dict(json.loads(rows[0][0])) if rows else None
+
+
+def put(sql: Sql, shelf: Shelf, key: str, value: Json | None) -> None:
+    """None deletes the item."""
+    if value is None:
+        sql.run("DELETE FROM store WHERE prefix = ? AND key = ?", shelf.prefix, key)
+    else:
+        sql.run(
+            "INSERT INTO store (prefix, key, value) VALUES (?, ?, ?)"
+            " ON CONFLICT (prefix, key) DO UPDATE SET value = excluded.value, updated_at = CURRENT_TIMESTAMP",
+            *(shelf.prefix, key, dumps(value)),
+        )
+
+
+def clear(sql: Sql, shelf: Shelf) -> int:
+    return sql.run("DELETE FROM store WHERE prefix = ?", shelf.prefix)

@@ -1,0 +1,55 @@
+"""How a thread's summary, task and pins changed, and each turn's receipt.
+
+With the transcript, this is enough to rebuild a thread's state at any point, however few checkpoints are kept.
+"""
+
+import json
+from collections.abc import Sequence
+
+from earmark.core.changes import Change
+from earmark.core.messages import dumps
+from earmark.core.records import Json
+from earmark.stores.backend import Sql
+from earmark.stores.threads import ThreadRow
+
+
+def changes(sql: Sql, thread: ThreadRow) -> list[Change]:
+    rows = sql.rows("SELECT position, manual, state FROM changes WHERE thread = ? ORDER BY number", thread.key)
+    return [Change(position, bool(manual), json.loads(state)) for position, manual, state in rows]
+
+
+def add_change(sql: Sql, thread: ThreadRow, change: Change) -> None:
+    sql.run(
+        "INSERT INTO changes (thread, number, position, manual, state)"
+        " VALUES (?, (SELECT COALESCE(MAX(number), 0) + 1 FROM changes WHERE thread = ?), ?, ?, ?)",
+        *(thread.key, thread.key, change.position, int(change.manual), dumps(change.state)),
+    )
+
+
+def replace_changes(sql: Sql, thread: ThreadRow, replacement: Sequence[Change]) -> None:
+    sql.run("DELETE FROM changes WHERE thread = ?", thread.key)
+    for change in replacement:
+        add_change(sql, thread, change)
+
+
+def receipts(sql: Sql, thread: ThreadRow) -> dict[int, Json]:
+    """By the position of the user's message, oldest first."""
+    rows = sql.rows("SELECT position, receipt FROM receipts WHERE thread = ? ORDER BY position", thread.key)
+    return {position: json.loads(receipt) for position, receipt in rows}
+
+
+def last_receipt(sql: Sql, thread: ThreadRow) -> Json:
+    rows = sql.rows("SELECT receipt FROM receipts WHERE thread = ? ORDER BY position DESC LIMIT 1", thread.key)
+    return dict(json.loads(rows[0][0])) if rows else {}
+
+
+def put_receipt(sql: Sql, thread: ThreadRow, position: int, receipt: Json) -> None:
+    sql.run(
+        "INSERT INTO receipts (thread, position, receipt) VALUES (?, ?, ?)"
+        " ON CONFLICT (thread, position) DO UPDATE SET receipt = excluded.receipt",
+        *(thread.key, position, dumps(receipt)),
+    )
+
+
+def cut_receipts(sql: Sql, thread: ThreadRow, start: int) -> int:
+    return sql.run("DELETE FROM receipts WHERE thread = ? AND position >= ?", thread.key, start)

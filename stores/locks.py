@@ -1,0 +1,80 @@
+"""Taking turns on a thread."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+from earmark.core.errors import BusyError
+from earmark.stores.backend import Backend, Lease
+
+_POLL = 0.01
+
+
+class Locks:
+    def __init__(self, backend: Backend, wait: float) -> None:
+        self._backend = backend
+        self._wait = wait
+
+    @contextmanager
+    def hold(self, thread_id: str) -> Iterator[Lease]:
+        claim = _Claim(self._backend, thread_id, self._wait)
+        try:
+            while (lease := claim.attempt()) is None:
+                time.sleep(_POLL)
+            yield lease
+        finally:
+            claim.release()
+
+    @asynccontextmanager
+    async def ahold(self, thread_id: str) -> AsyncIterator[Lease]:
+        """Waits on the event loop: waiters parked in worker threads would starve the holder of them."""
+        claim = _Claim(self._backend, thread_id, self._wait)
+        attempt = None
+        try:
+            while True:
+                attempt = asyncio.ensure_future(asyncio.to_thread(claim.attempt))
+                if lease := await asyncio.shield(attempt):
+                    break
+                await asyncio.sleep(_POLL)
+            yield lease
+        finally:
+            # Cancelling does not stop a worker thread, and the attempt in it may yet win the lock.
+            await asyncio.shield(_release_after(attempt, claim))
+
+
+class _Claim:
+    """A caller first takes the one place next in line, so that a holder who comes straight back cannot jump it."""
+
+    def __init__(self, backend: Backend, thread_id: str, wait: float) -> None:
+        self._backend = backend
+        self._thread_id = thread_id
+        self._wait = wait
+        self._deadline = time.monotonic() + wait
+        self._place: Lease | None = None
+        self._lease: Lease | None = None
+
+    def attempt(self) -> Lease | None:
+        self._place = self._place or self._backend.try_lock(f"next:{self._thread_id}")
+        if self._place:
+            self._lease = self._backend.try_lock(f"thread:{self._thread_id}")
+            if self._lease:
+                place, self._place = self._place, None
+                place.release()
+                return self._lease
+        if time.monotonic() > self._deadline:
+            raise BusyError(
+                f"thread {self._thread_id!r} is busy: another turn held it for over {self._wait:g} s; try again,"
+                " or raise `wait` in Memory.open"
+            )
+        return None
+
+    def release(self) -> None:
+        for lease in filter(None, (self._place, self._lease)):
+            lease.release()
+
+
+async def _release_after(attempt: asyncio.Future[Lease | None] | None, claim: _Claim) -> None:
+    if attempt and not attempt.done():
+        await asyncio.wait([attempt])
+    await asyncio.to_thread(claim.release)

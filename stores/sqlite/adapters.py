@@ -1,0 +1,48 @@
+"""LangGraph's SQLite saver and store, fitted to Earmark's connections."""
+
+import asyncio
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.store.base import Op, Result
+from langgraph.store.sqlite import SqliteStore
+
+from earmark.stores.sqlite.connections import Connections
+
+
+class Saver(SqliteSaver):
+    """Joins the caller's transaction, so that a checkpoint and the rows that go with it commit together."""
+
+    def __init__(self, connections: Connections) -> None:
+        BaseCheckpointSaver.__init__(self)
+        self._connections = connections
+        self.is_setup = True
+
+    @property
+    def conn(self) -> sqlite3.Connection:  # type: ignore[override]
+        sql = self._connections.current
+        assert sql is not None, "the saver reaches for its connection only inside cursor()"
+        return sql.connection
+
+    @contextmanager
+    def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
+        with self._connections.transaction(write=transaction) as sql, closing(sql.connection.cursor()) as cursor:
+            yield cursor
+
+
+class Store(SqliteStore):
+    """Serves async callers too, which SqliteStore refuses."""
+
+    def __init__(self, connections: Connections) -> None:
+        super().__init__(connections.connect())
+        self._connections = connections
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        with self._connections.explained():
+            return super().batch(ops)
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        return await asyncio.to_thread(self.batch, list(ops))

@@ -1,0 +1,133 @@
+"""One SQLite file, shared by any number of processes on one machine."""
+
+import hashlib
+import os
+import sqlite3
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, closing
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from langgraph.checkpoint.sqlite import SqliteSaver
+
+from earmark.core.errors import BusyError, EarmarkError, StorageError
+from earmark.stores import schema
+from earmark.stores.backend import Lease, Sql
+from earmark.stores.sqlite.adapters import Saver, Store
+from earmark.stores.sqlite.connections import Connections, SqliteSql
+from earmark.stores.sqlite.migrations import MIGRATIONS
+
+_PURGE_WAIT_MS = 5000
+
+
+class SqliteBackend:
+    def __init__(self, path: Path, wait: float) -> None:
+        self._path = path
+        self._wait = wait
+        self._locks = path.with_name(f"{path.name}-locks")
+        self._connections = Connections(path, wait)
+        try:
+            self._prepare()
+        except BaseException:
+            self._connections.close()
+            raise
+        self.saver = Saver(self._connections)
+
+    def _prepare(self) -> None:
+        try:
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # Never open an existing file here: closing any descriptor drops this process's SQLite locks on it.
+            # SQLite gives the WAL the permissions of the main file.
+            if not self._path.exists():
+                os.close(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600))
+            if not (os.access(self._path, os.W_OK) and self._path.stat().st_mode & 0o222):
+                raise StorageError(f"cannot use the database {self._path}: it is read-only: make the file writable")
+            self._pending()  # Refuse a damaged or newer file before anything is written in or beside it.
+            self._locks.mkdir(mode=0o700, exist_ok=True)
+            # The libraries' own set-up races between processes.
+            with FileLock(self._locks / "setup", timeout=self._wait), self._connections.explained():
+                self._migrate()
+        except Timeout as error:
+            raise BusyError(f"another process is still setting up {self._path}: try again") from error
+        except OSError as error:
+            raise StorageError(f"cannot use the database {self._path}: {error.strerror}") from error
+
+    def _pending(self) -> list[str]:
+        with self.read() as sql:
+            tables = {name for (name,) in sql.rows("SELECT name FROM sqlite_master WHERE type = 'table'")}
+            return schema.pending(sql, MIGRATIONS, tables, str(self._path))
+
+    def _migrate(self) -> None:
+        with closing(self._connections.connect()) as connection:
+            SqliteSaver(connection).setup()
+        self.store = Store(self._connections)
+        self.store.setup()
+        if pending := self._pending():
+            with self.write() as sql:
+                schema.apply(sql, MIGRATIONS, pending)
+
+    def read(self) -> AbstractContextManager[Sql]:
+        return self._connections.transaction(write=False)
+
+    def write(self, user: str | None = None) -> AbstractContextManager[Sql]:
+        return self._connections.transaction(write=True)
+
+    def try_lock(self, name: str) -> Lease | None:
+        path = self._locks / hashlib.sha256(name.encode()).hexdigest()[:32]
+        lock = FileLock(path, thread_local=False, mode=0o600)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            return None
+        except OSError as error:
+            raise StorageError(f"cannot take a lock in {self._locks}: {error.strerror}") from error
+        return _FileLease(lock)
+
+    def drop_checkpoints(self, thread_id: str, checkpoints: Sequence[tuple[str, str]]) -> None:
+        rows = [(thread_id, *checkpoint) for checkpoint in checkpoints]
+        with self.write() as sql:
+            for table in ("checkpoints", "writes"):
+                sql.many(f"DELETE FROM {table} WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?", rows)
+
+    def checkpoints_of_run(self, run_id: str) -> list[tuple[str, str, str]]:
+        with self.read() as sql:
+            return sql.rows(
+                "SELECT thread_id, checkpoint_ns, checkpoint_id FROM checkpoints"
+                " WHERE json_extract(CAST(metadata AS TEXT), '$.run_id') = ?",
+                run_id,
+            )
+
+    def purge(self) -> str | None:
+        """Rewrite the file, since even secure_delete leaves copies in pages that were split, then empty the WAL."""
+        try:
+            with self._connections.explained(), closing(self._connections.connect()) as connection:
+                emptied = self._rewrite(connection)
+        except EarmarkError as error:
+            return f"deleted text may remain in unused parts of the file ({error}); run this again to wipe it"
+        if emptied:
+            return None
+        return (
+            f"deleted text may remain in {self._path} and its WAL, because another process is in the middle of"
+            " reading it; run this again once that ends"
+        )
+
+    def _rewrite(self, connection: sqlite3.Connection) -> bool:
+        sql = SqliteSql(connection)
+        sql.run("VACUUM")
+        sql.run(f"PRAGMA busy_timeout = {min(_PURGE_WAIT_MS, int(self._wait * 1000))}")
+        return not sql.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
+
+    def close(self) -> None:
+        self.store.conn.close()
+        self._connections.close()
+
+
+class _FileLease:
+    def __init__(self, lock: FileLock) -> None:
+        self._lock = lock
+
+    def check(self) -> None:
+        """A file lock cannot be lost while its process lives."""
+
+    def release(self) -> None:
+        self._lock.release()

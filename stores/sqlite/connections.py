@@ -1,0 +1,123 @@
+"""Connections to one SQLite file, and their transactions."""
+
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from earmark.core.errors import BusyError, EarmarkError, StorageError
+
+_PRAGMAS = (
+    # In WAL mode this survives a killed process. A power cut can lose the last commits, never the file.
+    "synchronous = NORMAL",
+    "secure_delete = ON",
+    "wal_autocheckpoint = 200",
+    "journal_size_limit = 1048576",
+)
+
+_ADVICE = {
+    sqlite3.SQLITE_FULL: "the disk is full: free some space and try again",
+    sqlite3.SQLITE_READONLY: "it is read-only: make the file and its folder writable",
+    sqlite3.SQLITE_CANTOPEN: "it cannot be opened: check the path, and that its folder is writable",
+    sqlite3.SQLITE_CORRUPT: "it is damaged: restore a backup, or choose another file",
+    sqlite3.SQLITE_NOTADB: "it is damaged or not a SQLite database: restore a backup, or choose another file",
+    sqlite3.SQLITE_IOERR: "reading or writing failed: check that the disk is not full or failing",
+}
+
+
+class SqliteSql:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
+
+    def run(self, statement: str, *parameters: object) -> int:
+        return self.connection.execute(statement, parameters).rowcount
+
+    def rows(self, statement: str, *parameters: object) -> list[tuple[Any, ...]]:
+        return self.connection.execute(statement, parameters).fetchall()
+
+    def many(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
+        self.connection.executemany(statement, rows)
+
+
+class Connections:
+    """A pool that grows with the number of concurrent callers, so that readers never wait."""
+
+    def __init__(self, path: Path, wait: float) -> None:
+        self.path = path
+        self._wait = wait
+        self._idle: list[sqlite3.Connection] = []
+        self._local = threading.local()
+        # SQLite makes a waiting writer sleep and poll. Within a process, a lock hands over at once.
+        self._writer = threading.Lock()
+        self._closed = False
+
+    @property
+    def current(self) -> SqliteSql | None:
+        """This OS thread's open transaction."""
+        return getattr(self._local, "sql", None)
+
+    def connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self.path, timeout=self._wait, isolation_level=None, check_same_thread=False)
+        try:
+            for pragma in _PRAGMAS:
+                connection.execute(f"PRAGMA {pragma}")
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    @contextmanager
+    def borrow(self) -> Iterator[sqlite3.Connection]:
+        if self._closed:
+            raise StorageError("this Memory is closed: open it again, or use it inside its `with` block")
+        with self.explained():
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                connection = self.connect()
+            try:
+                yield connection
+            finally:
+                if connection.in_transaction:
+                    connection.rollback()
+                self._idle.append(connection)
+                if self._closed:
+                    self.close()
+
+    @contextmanager
+    def transaction(self, *, write: bool) -> Iterator[SqliteSql]:
+        if outer := self.current:
+            yield outer
+            return
+        if write and not self._writer.acquire(timeout=self._wait):
+            raise self._busy()
+        try:
+            with self.borrow() as connection:
+                connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                self._local.sql = sql = SqliteSql(connection)
+                yield sql
+                connection.commit()
+        finally:
+            self._local.sql = None
+            if write:
+                self._writer.release()
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+                raise self._busy() from error
+            raise StorageError(f"cannot use the database {self.path}: {_ADVICE.get(code, error)}") from error
+
+    def _busy(self) -> EarmarkError:
+        return BusyError(f"the database {self.path} stayed busy for {self._wait:g} s: try again")
+
+    def close(self) -> None:
+        self._closed = True
+        while self._idle:
+            self._idle.pop().close()

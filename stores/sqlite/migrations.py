@@ -1,0 +1,27 @@
+"""The SQLite schema, as named migrations. Append only: a released migration never changes."""
+
+MIGRATIONS: dict[str, tuple[str, ...]] = {
+    "threads": (
+        "CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        """CREATE TABLE threads (
+            key INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, user_id TEXT NOT NULL, name TEXT,
+            title TEXT NOT NULL, scope TEXT NOT NULL, created REAL NOT NULL, updated REAL NOT NULL,
+            size INTEGER NOT NULL, origin TEXT, state TEXT NOT NULL, UNIQUE (user_id, name))""",
+        "CREATE INDEX threads_by_time ON threads (user_id, updated)",
+        """CREATE TABLE messages (
+            thread INTEGER NOT NULL, position INTEGER NOT NULL, id TEXT NOT NULL, role TEXT NOT NULL,
+            time REAL NOT NULL, shared INTEGER NOT NULL, digest TEXT NOT NULL, body TEXT NOT NULL,
+            PRIMARY KEY (thread, position), UNIQUE (thread, id))""",
+        """CREATE TABLE changes (
+            thread INTEGER NOT NULL, number INTEGER NOT NULL, position INTEGER NOT NULL, manual INTEGER NOT NULL,
+            state TEXT NOT NULL, PRIMARY KEY (thread, number))""",
+        """CREATE TABLE receipts (
+            thread INTEGER NOT NULL, position INTEGER NOT NULL, receipt TEXT NOT NULL,
+            PRIMARY KEY (thread, position))""",
+        """CREATE TABLE checkpoint_messages (
+            thread_id TEXT NOT NULL, digest TEXT NOT NULL, type TEXT NOT NULL, message BLOB NOT NULL,
+            PRIMARY KEY (thread_id, digest))""",
+        "CREATE TABLE typed_lines (number INTEGER PRIMARY KEY, user_id TEXT NOT NULL, line TEXT NOT NULL)",
+        "CREATE INDEX typed_lines_by_user ON typed_lines (user_id, number)",
+    ),
+}

@@ -1,0 +1,81 @@
+"""Every message of every thread, whole and in order."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from earmark.core.messages import digest, dumps, from_json, role_of, to_json
+from earmark.core.records import Entry, from_seconds
+from earmark.stores.backend import Sql, marks
+from earmark.stores.threads import ThreadRow
+
+_PAGE = 500
+
+
+class Known(NamedTuple):
+    position: int
+    digest: str
+
+
+def put(sql: Sql, thread: ThreadRow, entries: Sequence[Entry]) -> None:
+    """Add entries, or replace the messages at their positions."""
+    sql.many(
+        "INSERT INTO messages (thread, position, time, shared, id, role, digest, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+        " ON CONFLICT (thread, position) DO UPDATE SET role = excluded.role, digest = excluded.digest,"
+        " body = excluded.body",
+        [
+            (thread.key, entry.position, entry.time.timestamp(), int(entry.shared), *_columns(entry))
+            for entry in entries
+        ],
+    )
+
+
+def _columns(entry: Entry) -> tuple[str | None, str, str, str]:
+    body = to_json(entry.message)
+    del body["kind"], body["id"]
+    return entry.message.id, role_of(entry.message), digest(entry.message), dumps(body)
+
+
+def _select(sql: Sql, thread_key: int, condition: str, *parameters: object) -> list[Entry]:
+    rows = sql.rows(
+        f"SELECT position, id, role, time, shared, body FROM messages WHERE thread = ? AND {condition}",
+        *(thread_key, *parameters),
+    )
+    return [
+        Entry(position, from_json({**json.loads(body), "kind": role, "id": id_}), from_seconds(time), bool(shared))
+        for position, id_, role, time, shared, body in rows
+    ]
+
+
+def between(sql: Sql, thread: ThreadRow, start: int, stop: int) -> list[Entry]:
+    return _select(sql, thread.key, "position >= ? AND position < ? ORDER BY position", start, stop)
+
+
+def pages(sql: Sql, thread: ThreadRow, start: int = 0) -> Iterator[list[Entry]]:
+    """The whole transcript, without holding all of it in memory."""
+    for position in range(start, thread.size, _PAGE):
+        yield between(sql, thread, position, position + _PAGE)
+
+
+def by_id(sql: Sql, thread: ThreadRow, message_id: str) -> Entry | None:
+    return next(iter(_select(sql, thread.key, "id = ?", message_id)), None)
+
+
+def latest(sql: Sql, thread: ThreadRow, role: str, count: int) -> list[Entry]:
+    """Newest first."""
+    return _select(sql, thread.key, "role = ? ORDER BY position DESC LIMIT ?", role, count)
+
+
+def known(sql: Sql, thread: ThreadRow, ids: Sequence[str]) -> dict[str, Known]:
+    found = {}
+    for start in range(0, len(ids), _PAGE):
+        page = ids[start : start + _PAGE]
+        statement = f"SELECT id, position, digest FROM messages WHERE thread = ? AND id IN ({marks(page)})"
+        found.update({row[0]: Known(row[1], row[2]) for row in sql.rows(statement, thread.key, *page)})
+    return found
+
+
+def cut(sql: Sql, thread: ThreadRow, start: int) -> list[str]:
+    """Delete the messages from `start` on, and return their ids."""
+    rows = sql.rows("DELETE FROM messages WHERE thread = ? AND position >= ? RETURNING id", thread.key, start)
+    return [message_id for (message_id,) in rows]
