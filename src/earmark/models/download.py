@@ -29,7 +29,8 @@ def download(repo: str, name: str, folder: Path) -> None:
     url = hf_hub_url(repo, name, endpoint=os.environ.get("HF_ENDPOINT"))
     for attempt in range(1, _ATTEMPTS + 1):
         try:
-            return _fetch(url, folder / name)
+            _fetch(url, folder / name)
+            return
         except (httpx2.HTTPError, OfflineModeIsEnabled) as error:
             if attempt == _ATTEMPTS:
                 refused = isinstance(error, httpx2.HTTPStatusError) and f"HTTP {error.response.status_code}"
