@@ -28,6 +28,25 @@ class Lease(Protocol):
     def release(self) -> None: ...
 
 
+Document = tuple[int, Sequence[str]]  # A passage's id and its tokens, which hold only ASCII letters and digits.
+
+
+class Keywords(Protocol):
+    """An index from tokens to passages."""
+
+    def add(self, sql: Sql, documents: Iterable[Document]) -> None:
+        """Called once their rows are in `passages`."""
+
+    def remove(self, sql: Sql, documents: Iterable[Document]) -> None:
+        """Called with the tokens that were added, once their rows have left `passages`."""
+
+    def matching(self, tokens: Sequence[str]) -> tuple[str, str, str]:
+        """SQL for the passages `p` that hold every token.
+
+        Return `<tables> WHERE <condition>` with one parameter, the ordering by falling id, and the parameter.
+        """
+
+
 class Backend(Protocol):
     """Transactions nest within an OS thread: an inner one, and every call on `saver`, joins the outer.
 
@@ -39,6 +58,9 @@ class Backend(Protocol):
 
     @property
     def store(self) -> BaseStore: ...
+
+    @property
+    def keywords(self) -> Keywords: ...
 
     def read(self) -> AbstractContextManager[Sql]:
         """A consistent view."""

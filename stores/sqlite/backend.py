@@ -15,6 +15,7 @@ from earmark.stores import schema
 from earmark.stores.backend import Lease, Sql
 from earmark.stores.sqlite.adapters import Saver, Store
 from earmark.stores.sqlite.connections import Connections, SqliteSql
+from earmark.stores.sqlite.keywords import Fts5
 from earmark.stores.sqlite.migrations import MIGRATIONS
 
 _PURGE_WAIT_MS = 5000
@@ -32,6 +33,7 @@ class SqliteBackend:
             self._connections.close()
             raise
         self.saver = Saver(self._connections)
+        self.keywords = Fts5()
 
     def _prepare(self) -> None:
         try:
@@ -113,6 +115,7 @@ class SqliteBackend:
 
     def _rewrite(self, connection: sqlite3.Connection) -> bool:
         sql = SqliteSql(connection)
+        self.keywords.merge(sql)
         sql.run("VACUUM")
         sql.run(f"PRAGMA busy_timeout = {min(_PURGE_WAIT_MS, int(self._wait * 1000))}")
         return not sql.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]

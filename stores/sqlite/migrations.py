@@ -24,4 +24,21 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
         "CREATE TABLE typed_lines (number INTEGER PRIMARY KEY, user_id TEXT NOT NULL, line TEXT NOT NULL)",
         "CREATE INDEX typed_lines_by_user ON typed_lines (user_id, number)",
     ),
+    "search": (
+        """CREATE TABLE search_owners (
+            key INTEGER PRIMARY KEY AUTOINCREMENT, user_id TEXT NOT NULL UNIQUE, last INTEGER NOT NULL DEFAULT 0,
+            embedded INTEGER NOT NULL DEFAULT 0, passages INTEGER NOT NULL DEFAULT 0,
+            terms INTEGER NOT NULL DEFAULT 0, removals INTEGER NOT NULL DEFAULT 0)""",
+        """CREATE TABLE passages (
+            id INTEGER PRIMARY KEY, owner INTEGER NOT NULL, thread INTEGER NOT NULL, shared INTEGER NOT NULL,
+            position INTEGER NOT NULL, start INTEGER NOT NULL, stop INTEGER NOT NULL, size INTEGER NOT NULL,
+            role TEXT NOT NULL, time REAL NOT NULL, mark INTEGER NOT NULL, codes BLOB NOT NULL,
+            speaker BLOB NOT NULL)""",
+        "CREATE INDEX passages_by_place ON passages (thread, position)",
+        "CREATE INDEX passages_by_time ON passages (owner, time)",
+        "CREATE VIRTUAL TABLE keywords USING fts5(tokens, content='', detail=none, columnsize=0, tokenize='ascii')",
+        "CREATE TABLE passage_vectors (id INTEGER PRIMARY KEY, vector BLOB NOT NULL)",
+        """CREATE TABLE fact_vectors (
+            owner INTEGER NOT NULL, digest BLOB NOT NULL, vector BLOB NOT NULL, PRIMARY KEY (owner, digest))""",
+    ),
 }

@@ -1,0 +1,187 @@
+"""The passages that search ranks, and their keyword index.
+
+A passage holds offsets into its message and hashes of its terms, never text. Each user's passages have consecutive ids
+and index terms of their own, so a search reads nothing of any other user.
+"""
+
+import hashlib
+import json
+import struct
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from langchain_core.messages import BaseMessage
+
+from earmark.core.messages import from_json, role_of
+from earmark.core.passages import searched_text, spans
+from earmark.core.records import Entry
+from earmark.core.terms import terms_of
+from earmark.stores.backend import Backend, Sql, marks
+from earmark.stores.threads import ThreadRow
+
+_ID_BITS = 32
+_PAGE = 500
+
+
+class Owner(NamedTuple):
+    """A user's part of the index."""
+
+    key: int  # Never reused.
+    last: int  # The number of the newest passage. Numbers are never reused.
+    embedded: int  # Every passage up to this number has a vector.
+    passages: int
+    terms: int
+    removals: int  # Rises whenever vectors are deleted, which tells every process to drop its copy of them.
+
+    def id(self, number: int) -> int:
+        return (self.key << _ID_BITS) + number
+
+
+class View(NamedTuple):
+    """What a search sees: one thread, and perhaps the shared passages of all the others."""
+
+    thread: int
+    shared: bool
+
+
+class Passage(NamedTuple):
+    id: int
+    thread: int
+    position: int
+    start: int
+    stop: int
+    size: int  # Of the whole message.
+    role: str
+    time: float
+    mark: int  # The same for a message and its copies in forks.
+    codes: bytes  # Its terms, with repeats.
+    speaker: bytes  # The terms of its message's name.
+
+
+_COLUMNS = ", ".join(f"p.{column}" for column in Passage._fields)
+_VISIBLE = "(p.thread = ? OR p.shared + ? = 2)"
+
+
+def code(term: str) -> int:
+    return int.from_bytes(hashlib.blake2s(term.encode(), digest_size=4).digest())
+
+
+def unpack(codes: bytes) -> tuple[int, ...]:
+    return struct.unpack(f"<{len(codes) // 4}I", codes)
+
+
+def _pack(text: str) -> bytes:
+    terms = terms_of(text)
+    return struct.pack(f"<{len(terms)}I", *map(code, terms))
+
+
+def _tokens(owner: Owner, codes: Iterable[int]) -> list[str]:
+    return [f"{owner.key:x}x{each:08x}" for each in codes]
+
+
+def _document(owner: Owner, codes: bytes) -> list[str]:
+    return _tokens(owner, sorted(set(unpack(codes))))
+
+
+def owner_of(sql: Sql, user: str) -> Owner | None:
+    rows = sql.rows(f"SELECT {', '.join(Owner._fields)} FROM search_owners WHERE user_id = ?", user)
+    return Owner(*rows[0]) if rows else None
+
+
+def claim(sql: Sql, user: str) -> Owner:
+    if not (owner := owner_of(sql, user)):
+        statement = f"INSERT INTO search_owners (user_id) VALUES (?) RETURNING {', '.join(Owner._fields)}"
+        owner = Owner(*sql.rows(statement, user)[0])
+    return owner
+
+
+def add(backend: Backend, sql: Sql, thread: ThreadRow, entries: Sequence[Entry]) -> None:
+    owner = claim(sql, thread.user)
+    rows: list[tuple[Passage, int]] = []
+    for entry in entries:
+        message, time = entry.message, entry.time.timestamp()
+        text, role = searched_text(message), role_of(message)
+        identity = f"{message.id}\n{time}\n{text}".encode(errors="replace")
+        mark = int.from_bytes(hashlib.blake2s(identity, digest_size=6).digest(), signed=True)
+        speaker = b"" if role == "tool" else _pack(message.name or "")
+        for start, stop in spans(text):
+            place = owner.id(owner.last + len(rows) + 1), thread.key, entry.position, start, stop, len(text)
+            rows.append((Passage(*place, role, time, mark, _pack(text[start:stop]), speaker), int(entry.shared)))
+    if not rows:
+        return
+    sql.many(
+        f"INSERT INTO passages ({', '.join(Passage._fields)}, shared, owner) VALUES ({marks(Passage._fields)}, ?, ?)",
+        [(*passage, shared, owner.key) for passage, shared in rows],
+    )
+    backend.keywords.add(sql, [(passage.id, _document(owner, passage.codes)) for passage, _ in rows])
+    sql.run(
+        "UPDATE search_owners SET last = last + ?, passages = passages + ?, terms = terms + ? WHERE key = ?",
+        *(len(rows), len(rows), sum(len(passage.codes) for passage, _ in rows) // 4, owner.key),
+    )
+
+
+def remove(backend: Backend, sql: Sql, thread: ThreadRow, start: int, stop: int) -> int:
+    owner = owner_of(sql, thread.user)
+    condition = "thread = ? AND position >= ? AND position < ?"
+    return _delete(backend, sql, owner, condition, thread.key, start, stop) if owner else 0
+
+
+def erase(backend: Backend, sql: Sql, owner: Owner) -> None:
+    _delete(backend, sql, owner, "owner = ?", owner.key)
+    sql.run("DELETE FROM search_owners WHERE key = ?", owner.key)
+
+
+def _delete(backend: Backend, sql: Sql, owner: Owner, condition: str, *parameters: object) -> int:
+    rows = sorted(sql.rows(f"DELETE FROM passages WHERE {condition} RETURNING id, codes", *parameters))
+    if rows:
+        backend.keywords.remove(sql, ((id_, _document(owner, codes)) for id_, codes in rows))
+        sql.many("DELETE FROM passage_vectors WHERE id = ?", [row[:1] for row in rows])
+        sql.run(
+            "UPDATE search_owners SET passages = passages - ?, terms = terms - ?, removals = removals + 1"
+            " WHERE key = ?",
+            *(len(rows), sum(len(codes) for _, codes in rows) // 4, owner.key),
+        )
+    return len(rows)
+
+
+def holding(backend: Backend, sql: Sql, owner: Owner, view: View, codes: Sequence[int], limit: int) -> list[int]:
+    """The ids of the newest passages that hold all these terms."""
+    source, newest_first, query = backend.keywords.matching(_tokens(owner, codes))
+    statement = f"SELECT p.id FROM {source} AND {_VISIBLE} ORDER BY {newest_first} LIMIT ?"
+    return [id_ for (id_,) in sql.rows(statement, query, view.thread, int(view.shared), limit)]
+
+
+def during(sql: Sql, owner: Owner, view: View, start: float, stop: float, limit: int) -> list[int]:
+    statement = f"SELECT id FROM passages p WHERE owner = ? AND time >= ? AND time < ? AND {_VISIBLE}"
+    parameters = owner.key, start, stop, view.thread, int(view.shared), limit
+    return [id_ for (id_,) in sql.rows(f"{statement} ORDER BY time DESC LIMIT ?", *parameters)]
+
+
+def fetch(sql: Sql, view: View, ids: Collection[int]) -> list[Passage]:
+    """Those of these passages that still exist and that the view sees."""
+    statement = f"SELECT {_COLUMNS} FROM passages p WHERE {_VISIBLE} AND id IN"
+    return [*map(Passage._make, _among(sql, statement, (view.thread, int(view.shared)), sorted(ids)))]
+
+
+def of_messages(sql: Sql, thread: int, message_ids: Collection[str]) -> dict[int, int]:
+    """The mark of each passage of these messages, by its id."""
+    statement = (
+        "SELECT p.id, p.mark FROM messages m JOIN passages p ON p.thread = m.thread AND p.position = m.position"
+        " WHERE m.thread = ? AND m.id IN"
+    )
+    return dict(_among(sql, statement, (thread,), [*message_ids]))
+
+
+def _among(sql: Sql, statement: str, parameters: Sequence[object], values: Sequence[object]) -> list[tuple[Any, ...]]:
+    pages = (values[start : start + _PAGE] for start in range(0, len(values), _PAGE))
+    return [row for page in pages for row in sql.rows(f"{statement} ({marks(page)})", *parameters, *page)]
+
+
+def source(sql: Sql, passage: Passage) -> tuple[str, BaseMessage]:
+    """A passage's thread id and message."""
+    [(thread_id, id_, body)] = sql.rows(
+        "SELECT t.id, m.id, m.body FROM messages m JOIN threads t ON t.key = m.thread"
+        " WHERE m.thread = ? AND m.position = ?",
+        *(passage.thread, passage.position),
+    )
+    return thread_id, from_json({**json.loads(body), "kind": passage.role, "id": id_})
