@@ -35,7 +35,7 @@ _STATED_LIMIT = re.compile(
 _RATE_LIMIT = re.compile(r"rate.?limit|per min|\bTPM\b|quota", re.IGNORECASE)
 _SECRET = re.compile(
     r"(?:\b(?:sk|gsk|hf|xai)[-_]|\bAIza|\bBearer |(?<=://)[^/\s]+@|(?:key|token)(?: provided)?['\"]?[:=] ?)[^\s,]*"
-    r"|\b(?=[\w-]*\d)[\w-]{32,}",
+    r"|(?<=key )['\"`][^\s,]+|\b(?=[\w-]*\d)[\w-]{32,}",
     re.IGNORECASE,
 )
 _STATUS_OF_CLASS = {
@@ -50,9 +50,10 @@ _STATUS_OF_CLASS = {
 def overflow_limit(error: BaseException) -> int | None:
     """The window that a context overflow states, 0 if it states none, or None for any other error."""
     chain = list(_causes(error))
-    text = " ".join(f"{str(link)[:_MAX_READ]} {str(getattr(link, 'body', ''))[:_MAX_READ]}" for link in chain)
+    text = _wording(chain)
     classified = any(isinstance(link, exceptions.ContextOverflowError) for link in chain)
-    if _status(chain) == 429 or not (classified or _OVERFLOW.search(text)):
+    worded = _OVERFLOW.search(text) and not _RATE_LIMIT.search(text)
+    if _status(chain) == 429 or not (classified or worded):
         return None
     stated = _STATED_LIMIT.search(text)
     return int(stated[1].replace(",", "")) if stated else 0
@@ -78,7 +79,7 @@ def describe_failure(error: BaseException) -> str:
         return f"{server} denied access (403): check that OPENAI_API_KEY may use this model."
     if status == 404:
         return f"{server} knows no such model or path (404: {detail}): check EARMARK_MODEL and OPENAI_BASE_URL."
-    if status == 429 and "insufficient_quota" in str(error):
+    if status == 429 and "insufficient_quota" in _wording(chain):
         return f"{server} says the account's quota is used up (429): check its billing."
     if status == 429 or (status == 413 and _RATE_LIMIT.search(detail)):
         return f"{server} is limiting the rate of requests ({status}): wait and try again, or lower the budget."
@@ -100,6 +101,10 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
             return
         yield error
         error = error.__cause__
+
+
+def _wording(chain: list[BaseException]) -> str:
+    return " ".join(str(part)[:_MAX_READ] for link in chain for part in (link, getattr(link, "body", "")))
 
 
 def _status(chain: list[BaseException]) -> int | None:

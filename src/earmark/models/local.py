@@ -38,6 +38,8 @@ def serve(path: Path) -> Iterator[tuple[ChatOpenAI, int]]:
                 http_client=client,
                 http_async_client=DefaultAsyncHttpxClient(trust_env=False),
                 openai_proxy=None,
+                # A pooled connection would fail in the next asyncio.run(), and a new one to loopback is cheap.
+                default_headers={"Connection": "close"},
                 timeout=_WAIT,
                 stream_chunk_timeout=_WAIT,
                 max_retries=0,
