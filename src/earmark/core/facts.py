@@ -1,22 +1,181 @@
 """When two facts are one fact, and which facts always belong in the prompt."""
 
 import re
+import unicodedata
 
-_TOPICS = {"name": r"\bname is\b", "home": r"\b(?:i|user) (?:lives? in|moved to)\b"}
+from earmark.core.fact_rules import ATTRIBUTE, CONDITION, DIET, INTRODUCTION, KIN
 
+MAX_FACT_CHARS = 500
 
-def _plain(text: str) -> str:
-    return " ".join(re.findall(r"\w+", text.casefold()))
+# Symbols stay where they change the meaning: C, C# and C++; 1.5 and 15; -5 and 5.
+_PUNCTUATION = re.compile(
+    r"(?<!\d)[.,:]|[.,:](?!\d)|-(?!\d)|(?<=\w)-|[!?;\"“”„«»()\[\]*_…–—。、「」¿¡]|(?<!\w)'|'(?!\w)"
+)
+_PREAMBLE = re.compile(
+    r"^(?:(?:please|remember(?: that)?|note that|keep in mind(?: that)?|don't forget(?: that)?|again|by the way|btw|fyi"
+    r"|(?:as|like) i (?:said|mentioned|told you)(?: before| earlier)?|actually|also|and|well|oh|just so you know) )+"
+)
+_THIRD_PERSON_VERBS = "live|reside|work|like|love|hate|dislike|enjoy|prefer|avoid|own|speak|eat|drink|use|follow|want"
+# Applied in order, these turn the model's "The user lives in…" and the user's "I'm…" into one wording.
+_REWORDINGS = tuple(
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"^(?:the )?user's ", "my "),
+        (r"^(?:the )?user |^(?=(?:lives?|works?) (?:in|at|for|as) |am |(?:likes?|loves?|hates?) )", "i "),
+        (r"^i'?m |^i is ", "i am "),
+        (r"^i've |^i has ", "i have "),
+        (r"\b(?:don'?t|doesn't|does not)\b", "do not"),
+        (r"\b(?:can't|can not)\b", "cannot"),
+        (r"^my name's ", "my name is "),
+        (r"\bfavorite\b", "favourite"),
+        (r"\bcolor\b", "colour"),
+        (r"^(i(?: am| have)?) (?:(?:really|now|currently|still|just|recently|also|actually) )+", r"\1 "),
+        (rf"^i ({_THIRD_PERSON_VERBS})s\b", r"i \1"),
+        (r"(?: (?:now|these days|nowadays|by the way|btw|too|as i said|remember))+$", ""),
+    )
+)
+
+_JOBS = (
+    r"(?:nurse|doctor|teacher|engineer|developer|programmer|lawyer|accountant|designer|manager|scientist|analyst"
+    r"|dentist"
+    r"|architect|chef|pharmacist|professor|journalist|electrician|plumber|consultant|pilot|librarian|mechanic|surgeon)"
+)
+# "in a flat" and "in the countryside" describe a home without naming another.
+_PLACE = (
+    r"(?!(?:an?|my|another|fear|bed|using|linux|windows|mac\w{0,2}|android|python)\b"
+    r"|the (?!(?:uk|us|usa|united|netherlands|philippines|hague|bay area|czech)\b))\S"
+)
+_NO_VALUE = (
+    r"(?:not|very|too|so|really|always|never|often|hard|easy|spel\w+|pronounced|on (?:holiday|leave|vacation))\b"
+)
+# A person has one of each at a time. A group names whose, or which.
+_SINGLE_VALUED = tuple(
+    (topic, re.compile(pattern))
+    for topic, pattern in (
+        (
+            "name",
+            r"(?:my (?:new |full )?name (?:is|has changed to)|i am (?:called|named)|i changed my name to) "
+            rf"(?!{_NO_VALUE})",
+        ),
+        ("nickname", r"(?:(?:you can |just )?call me|i go by|my nickname is) \S"),
+        (
+            "home",
+            r"(?:i (?:live|reside) in|i am (?:living|based) in|my (?:new )?home is in"
+            r"|(?:i|we|we've)(?: have| just| recently)* (?:moved|relocated)(?: back)?"
+            rf"(?: from [\w ]{{1,30}})? to) {_PLACE}",
+        ),
+        (
+            "employer",
+            r"(?:i (?:work|am working|started working|(?:started|got) a (?:new )?job) (?:at|for)|i am employed "
+            r"(?:at|by)"
+            r"|my (?:new |current )?employer is) (?!(?:home|night|weekends?|least|most|fun|free|hours|about)\b|\d+ )",
+        ),
+        (
+            "job",
+            r"(?:i (?:work|am working) as an?|my (?:new |current )?(?:job|job title|occupation|profession) is"
+            r"(?: an?\b|(?= "
+            rf"(?:\w+ )?{_JOBS})))|i am an? (?:\w+ ){{0,2}}{_JOBS}(?:$| (?:at|in|for)\b)",
+        ),
+        ("age", r"i (?:am|turned) \d{1,3}(?: years old)?$|my age is \d"),
+        ("", r"my (?:new |current |all time )?((?:least )?favourite [\w ]{1,40}?) (?:is|are) (?!not\b)"),
+        # People have several friends, sisters and children, so a second name is a second person.
+        (
+            "name of ",
+            r"my (?!(?:other|\w*friend(?<!girlfriend)(?<!boyfriend)|sister|brother|son|daughter|child|kid|cousin|aunt"
+            r"|uncle"
+            r"|colleague|coworker|neighbou?r|niece|nephew)\b)([\w ]{1,30}?)(?:'s name is| is called| is named) "
+            r"(?!not\b)",
+        ),
+        (
+            "",
+            rf"my (?:new |current )?((?!(?:job|home|company|diet|name) is){ATTRIBUTE}|manager|boss|budget|deadline)"
+            rf" (?:is|are|has changed to) (?!{_NO_VALUE})",
+        ),
+    )
+)
+_TASTE = re.compile(
+    r"i (?:(?:do not|no longer|really|absolutely|strongly|used to) )*"
+    r"(?:like|love|enjoy|adore|hate|dislike|detest|loathe|cannot stand|am (?:not |no longer )?a (?:big |huge )?fan of) "
+    r"(.+?)(?: (?:any ?more|any longer|at all|a lot|very much|again))*$"
+)
+_RANKING = re.compile(r"i prefer (?!to\b)(.+?) (?:to|over) (.+)")
+# A note that differs only in a number or a date is a correction. Relatives and orders come in numbers.
+_NOTE = re.compile(
+    rf"(?:the|my|our) (?!.*\b(?:{KIN}|order|ticket|invoice|booking|tracking|flight|dose)\b)[a-z' ]{{1,40}} (?:is|are) "
+)
+_FIGURE = re.compile(
+    r"(?:\b(?:\d[\d.,:]*(?:st|nd|rd|th|k)?|(?:mon|tues|wednes|thurs|fri|satur|sun)day|january|february|march|april|may"
+    r"|june|july|august|september|october|november|december)\b ?)+"
+)
+# Saying the opposite of one of these replaces it.
+_REVERSIBLE = re.compile(
+    rf"i (?:am (?:not |no longer )?(?:an? )?({DIET}|allergic to .+?|pregnant|married)"
+    r"|(?:do not |no longer )?((?:eat|drink) .+?|smoke))(?: (?:any ?more|any longer|again))?$"
+)
+# A fact that says more than its topic must not be replaced by one that says less.
+_SAYS_MORE = re.compile(
+    rf"\b(?:and|but) (?:i|my|is|am|has|have|the user|(?:{_THIRD_PERSON_VERBS})s?)\b|\b{CONDITION} to\b"
+)
+_ADJECTIVE = re.compile(r"(?:an|ish|ese|i|ic|ist|ch|ek|ss|sh|im|du|kh|ack|ite|ino|ina)$")
+_CORE = re.compile(
+    rf"\b(?:{CONDITION}|{DIET}|anaphyla\w+|insulin|diagnosed|my pronouns|i cannot (?:eat|drink))\b"
+    r"|al[eé]rg|аллерг|过敏|過敏|アレルギー|알레르기|糖尿病|我叫|我的名字|我住在"
+    r"|\b(?:me llamo|mi nombre es|vivo en|je m'appelle|j'habite|ich heisse|mein name ist|ich wohne|meu nome é"
+    r"|moro em)\b"
+)
 
 
 def fact_topic(text: str) -> str:
+    """Facts with the same topic are one fact. In doubt topics differ: replacing wrongly is worse than keeping both."""
     plain = _plain(text)
-    return next((topic for topic, pattern in _TOPICS.items() if re.search(pattern, plain)), plain)
+    if len(plain) > MAX_FACT_CHARS or _SAYS_MORE.search(plain.replace("allergic to", "", plain.startswith("i am "))):
+        return plain
+    if topic := _single_valued_topic(text, plain):
+        return topic
+    if taste := _TASTE.match(plain):
+        return f"taste: {taste[1]}"
+    if ranking := _RANKING.match(plain):
+        return "ranking: " + " / ".join(sorted(ranking.groups()))
+    if note := _NOTE.match(plain):
+        return note[0] + _FIGURE.sub("<figure>", plain[note.end() :].removeprefix("now "))
+    if state := _REVERSIBLE.match(plain):
+        return f"whether: {state[1] or state[2]}"
+    return plain
+
+
+def is_single_valued(text: str) -> bool:
+    """Whether the text gives something that a person has one of, such as a name or a home."""
+    return _single_valued_topic(text, _plain(text)) is not None
 
 
 def same_fact(a: str, b: str) -> bool:
+    """Whether one merely repeats the other."""
     return _plain(a) == _plain(b)
 
 
 def is_core(text: str) -> bool:
-    return fact_topic(text) in _TOPICS or "allerg" in text.casefold()
+    """Whether the fact matters whatever the request is: name, home, allergies, diet and health."""
+    plain = _plain(text)
+    return (
+        _single_valued_topic(text, plain) in ("name", "nickname", "home", "first name")
+        or INTRODUCTION.match(text.rstrip(".!")) is not None
+        or _CORE.search(plain) is not None
+    )
+
+
+def _plain(text: str) -> str:
+    folded = unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+    plain = _PREAMBLE.sub("", " ".join(_PUNCTUATION.sub(" ", folded).split()))
+    if len(plain) <= MAX_FACT_CHARS:
+        for pattern, replacement in _REWORDINGS:
+            plain = pattern.sub(replacement, plain)
+    return plain or folded.strip()
+
+
+def _single_valued_topic(text: str, plain: str) -> str | None:
+    for topic, pattern in _SINGLE_VALUED:
+        if found := pattern.match(plain):
+            return topic + (found[1] if pattern.groups else "")
+    # "I'm Ana" gives a name, but "I'm Kenyan" must not replace it.
+    introduction = INTRODUCTION.match(text.rstrip(".!"))
+    return "name" if introduction and not _ADJECTIVE.search(introduction[0]) else None

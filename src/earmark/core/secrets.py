@@ -1,9 +1,61 @@
 """Recognises text that must never be saved as a fact automatically."""
 
 import re
+import unicodedata
 
-_SECRET = re.compile(r"\b(?:password|passcode|pin|api key|token) is \S|\bsk-[\w-]{16}", re.IGNORECASE)
+_WORD_SECRET = (
+    r"(?:pass(?:word|code|phrase|wd)|pwd|(?:api|secret|private|access|ssh|licen[cs]e|encryption|wi-?fi)[ _-]?key"
+    r"|(?:api|access|auth|bearer|bot|github|refresh|session|my)[ _-]token(?! (?:budget|limit|count|usage))|"
+    r"(?:client|app|api)[ _-]secret|credentials"
+    r"|(?:seed|recovery) phrase|security answer|contraseña|mot de passe|passwort|kennwort|senha|wachtwoord|пароль)s?"
+)
+_NUMBER_SECRET = (
+    r"(?:pin|cvv|cvc|otp|ssn|social security|combination|(?:credit|debit) card"
+    r"|(?:security|access|door|gate|alarm|lock|safe|verification|backup|recovery|2fa) code)"
+)
+_SECRET = re.compile(
+    "|".join(
+        (
+            rf"(?<![a-z]){_WORD_SECRET}(?:'s|\W? ?[:=]|\W+\S{{0,30}}\d"
+            rf"|(?! (?:manager|polic|reset|field|hash))(?: \S{{1,40}}){{0,5}}? (?:is|are|was|es|est|ist|é)\b)\W*\w",
+            rf"\b(?:is|as) (?:my|our|the) (?:\S{{1,40}} ){{0,2}}{_WORD_SECRET}\b(?! manager)",
+            rf"\b(?:set|changed?) (?:\S{{1,40}} ){{1,3}}{_WORD_SECRET} to \S",
+            rf"\b{_NUMBER_SECRET}\b[^\d.\n]{{0,30}}\d[\d -]{{2}}",
+            rf"\d{{3}} (?:is|as) (?:my|our|the) (?:\S{{1,40}} ){{0,2}}{_NUMBER_SECRET}\b",
+            r"(?:密码|密碼|口令|密钥|パスワード|暗証番号|비밀번호)[^a-z0-9]{0,6}[a-z0-9]",
+            r"(?<![a-z])(?:token|secret|key)(?: is | ?[:=] ?)\W?(?=[\w-]{0,40}\d)[\w-]{8}",
+            r"-----begin [a-z ]{0,20}private key",
+            r"://[^\s/:@]{1,64}:[^\s/@]{1,128}@",
+            r"\b(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_)(?=[\w-]{0,60}\d|[\w-]{20})[\w-]{8}",
+            r"\b(?:akia[a-z0-9]{16}\b|aiza[\w-]{30}|eyj[\w-]{10,200}\.eyj)",
+        )
+    )
+)
+_LONG_TOKEN = re.compile(r"(?<![\w/.=-])[A-Za-z0-9+]{32,}")
+_CARD = re.compile(r"(?<![0-9A-Za-z+-])(?:[2-6]\d{12,18}|[2-6]\d{3}(?:[ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5})(?!\d)")
+# One in ten order numbers passes the Luhn check by chance.
+_NOT_A_CARD = re.compile(
+    r"(?i)(?:order|tracking|invoice|booking|reference|ticket|serial|imei|订单)(?:(?!card)\D){0,20}$"
+)
 
 
 def holds_secret(text: str) -> bool:
-    return _SECRET.search(text) is not None
+    """Whether the text gives away a password, PIN, key, token or card number."""
+    text = unicodedata.normalize("NFKC", text).replace("’", "'")
+    return (
+        _SECRET.search(text.lower()) is not None
+        or any(_looks_random(token) for token in _LONG_TOKEN.findall(text))
+        or any(
+            _passes_luhn(card[0]) and not _NOT_A_CARD.search(text[max(0, card.start() - 40) : card.start()])
+            for card in _CARD.finditer(text)
+        )
+    )
+
+
+def _looks_random(token: str) -> bool:
+    return all(sum(map(kind, token)) >= 3 for kind in (str.isdigit, str.islower, str.isupper))
+
+
+def _passes_luhn(number: str) -> bool:
+    digits = [int(digit) for digit in reversed(number) if digit.isdigit()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
