@@ -43,6 +43,7 @@ def test_a_changed_fact_shares_its_topic(old, new):
         ("I live in Porto", "My sister lives in Rome"),
         ("I live in Porto", "The user's sister lives in Rome"),
         ("I live in Porto", "I lived in Rome"),
+        ("I live in Porto", "I moved to Rome in 1998"),
         ("I live in Porto", "I don't live in Rome"),
         ("I live in Porto", "I moved to Linux"),
         ("I live in Porto", "I moved to using tabs"),

@@ -1,7 +1,10 @@
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from earmark.core import fact_rules
 from earmark.core.statements import Statements, read_statements
 
 
@@ -34,6 +37,7 @@ def facts(message):
         ("Actually, I prefer prose now, not bullets.", "format=prose/saved"),
         ("I like my answers as bullet points", "format=bullets/saved"),
         ("I prefer answers in table format.", "format=table/saved"),
+        ("I changed my mind: I prefer bullets.", "format=bullets/saved"),
         ("I'd prefer tables.", "format=table/saved"),
         ("Remember that I prefer tables.", "format=table/saved"),
         ("Keep your answers under 80 words.", "max_words=80/saved"),
@@ -88,6 +92,7 @@ def test_preferences_and_their_reach(message, expected):
         "The essay has to be under 500 words.",
         "My boss prefers tables.",
         "My sister loves jazz and hates opera.",
+        "I prefer tables, my boss said.",
         "She said, I love cats",
         'He wrote "I prefer tables. I live in Rome." on the wall',
         "What does 'I live in Rome' mean",
@@ -108,6 +113,9 @@ def test_preferences_and_their_reach(message, expected):
         "I love it!",
         "I prefer the second one",
         "I don't know.",
+        "No, I don't.",
+        "I won't give up!",
+        "I'm allergic to them.",
         "I don't understand the question.",
         "I always get an error here.",
         "I don't want pizza tonight.",
@@ -156,6 +164,8 @@ def test_nothing_is_taken_from(message):
         "I find podcasts hard to follow.",
         "Crowded beaches don't appeal to me.",
         "Never use emojis.",
+        "I don't smoke.",
+        "I can't swim",
     ],
 )
 def test_a_lasting_statement_is_kept_word_for_word(statement):
@@ -235,3 +245,17 @@ def test_whatever_is_read_is_a_piece_of_the_message(message):
     for piece in [fact.text for fact in stated.facts] + [preference.quote for preference in stated.preferences]:
         assert piece
         assert piece in message
+
+
+@pytest.mark.parametrize("table", [fact_rules.IDENTITY, fact_rules.FIRM, fact_rules.LOOSE])
+def test_each_rule_saves_its_own_example(table):
+    for example, shape in table.rows.items():
+        assert re.match(shape, example), example
+        assert facts(example) == [example]
+
+
+@pytest.mark.parametrize("table", [fact_rules.PASSING, fact_rules.PARTICULAR])
+def test_each_exception_rules_out_its_own_example(table):
+    for example, shape in table.rows.items():
+        assert re.search(shape, example), example
+        assert facts(example) == []

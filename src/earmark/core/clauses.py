@@ -32,22 +32,23 @@ QUESTION = (
     r"(?:you|i|we|there|it|that|this|they)\b)"
 )
 # Verbs that carry on an earlier "I": "I live in Porto and work at Acme".
-_SAME_SUBJECT = r"(?:am|live|work|have|love|like|prefer|hate|dislike|enjoy|avoid|don't|can't|never|only|always)"
+SAME_SUBJECT = r"(?:am|live|work|have|love|like|prefer|hate|dislike|enjoy|avoid|don't|can't|never|only|always)"
 
 _BREAK = re.compile(
     rf"(?:; *| [-–—]+ |—)(?:(?:and|but|so) )?|: (?={QUESTION})"
     r"|(?:,? (?:and|but|so|because|since|as|though|although)(?: also)? |, ?)"
-    rf"(?=(?:i|im|my|{_REQUEST_VERB}|{_SAME_SUBJECT}|just this|this time|for this|for now|from now)\b|{QUESTION})"
+    rf"(?=(?:i|im|my|{_REQUEST_VERB}|{SAME_SUBJECT}|just this|this time|for this|for now|from now)\b|{QUESTION})"
     r"(?<! such as )"
 )
 # Words that open a clause and add nothing to it.
-FILLER = re.compile(
+_FILLER = re.compile(
     r"(?:[^\w\ufffc]+|\d{1,2}[.)] |(?:hi|hello|hey|good (?:morning|evening))(?: there| \w+(?=[,!]))?\b"
     r"|(?:oh|ok|okay|well|so|and|but|also|yes|yeah|no(?=,)|sure|thanks|thank you|sorry|great|actually|anyways?|now|plus"
     r"|btw|fyi|ps|personally|honestly|frankly|generally|usually|normally|typically|unfortunately|however|again"
     r"|incidentally|by the way|in general|in fact|to be honest|these days|nowadays|if possible|please(?= note)"
     r"|for (?:the record|context|reference|your information|what it's worth)|(?:just )?so (?:that )?you know"
     r"|as (?:i (?:said|mentioned|told you)|you know)(?: before| earlier)?|like i said|before i forget"
+    r"|i(?:'ve| have)? changed my mind(?=:)|on second thoughts?"
     r"|(?:you should know|note|be aware|just to let you know|it's worth (?:noting|mentioning)|the thing is"
     r"|i (?:should|must|have to|want(?:ed)? to|forgot to) (?:mention|say|add|admit|tell you)"
     r"|i(?:'ve| have)? (?:found|find|reali[sz]ed|noticed|think)(?= (?:that )?i\b))(?: that)?"
@@ -98,7 +99,7 @@ def clauses(voice: str, start: int, end: int) -> list[Clause]:
 
 def _first_word(voice: str, start: int, end: int) -> int:
     while True:
-        filler = FILLER.match(voice, start, end)
+        filler = _FILLER.match(voice, start, end)
         start = filler.end() if filler else start
         cue = REACH_CUE.match(voice, start, end)
         if cue is None or cue[0] == "always":

@@ -3,7 +3,8 @@
 import re
 import unicodedata
 
-from earmark.core.fact_rules import ATTRIBUTE, CONDITION, DIET, INTRODUCTION, KIN
+from earmark.core.fact_rules import INTRODUCTION
+from earmark.core.fact_words import ATTRIBUTE, CONDITION, DIET, KIN, either
 
 MAX_FACT_CHARS = 500
 
@@ -35,61 +36,48 @@ _REWORDINGS = tuple(
     )
 )
 
-_JOBS = (
-    r"(?:nurse|doctor|teacher|engineer|developer|programmer|lawyer|accountant|designer|manager|scientist|analyst"
-    r"|dentist"
-    r"|architect|chef|pharmacist|professor|journalist|electrician|plumber|consultant|pilot|librarian|mechanic|surgeon)"
-)
-# "in a flat" and "in the countryside" describe a home without naming another.
-_PLACE = (
-    r"(?!(?:an?|my|another|fear|bed|using|linux|windows|mac\w{0,2}|android|python)\b"
-    r"|the (?!(?:uk|us|usa|united|netherlands|philippines|hague|bay area|czech)\b))\S"
-)
-_NO_VALUE = (
-    r"(?:not|very|too|so|really|always|never|often|hard|easy|spel\w+|pronounced|on (?:holiday|leave|vacation))\b"
-)
-# A person has one of each at a time. A group names whose, or which.
+_JOB = either("""
+    nurse, doctor, teacher, engineer, developer, programmer, lawyer, accountant, designer, manager, scientist, analyst,
+    dentist, architect, chef, pharmacist, professor, journalist, electrician, plumber, consultant, pilot, librarian,
+    mechanic, surgeon
+""")
+# "In a flat" and "in the countryside" describe a home without naming another; nor does a stay, or a move long ago.
+_NO_PLACE = either(r"""
+    an?, my, another, fear, bed, using, linux, windows, mac, macos, android, python,
+    the(?! (?:uk|us|usa|united|netherlands|philippines|hague|bay area|czech)\b),
+    .* (?:this week|for the (?:week|summer|winter)|years ago|in (?:19|20)\d\d|when i was)
+""")
+_NO_VALUE = either(r"""
+    not, very, too, so, really, always, never, often, hard, easy, spel\w+, pronounced, on (?:holiday|leave|vacation)
+""")
+# People have several of each, so a second name is a second person.
+_SEVERAL = either("""
+    other, friend, sister, brother, son, daughter, child, kid, cousin, aunt, uncle, niece, nephew, colleague, coworker,
+    neighbou?r
+""")
+_MY = r"my (?:new |current )?"
+_MOVED = r"(?:i|we|we've)(?: have| just| recently)* (?:moved|relocated)(?: back)?(?: from [\w ]{1,30})? to"
+_WORK = r"i (?:work|am working|am employed|started working|(?:started|got) a (?:new )?job)"
+# A person has one of each at a time. A group in the pattern completes the topic.
 _SINGLE_VALUED = tuple(
     (topic, re.compile(pattern))
     for topic, pattern in (
-        (
-            "name",
-            r"(?:my (?:new |full )?name (?:is|has changed to)|i am (?:called|named)|i changed my name to) "
-            rf"(?!{_NO_VALUE})",
-        ),
-        ("nickname", r"(?:(?:you can |just )?call me|i go by|my nickname is) \S"),
-        (
-            "home",
-            r"(?:i (?:live|reside) in|i am (?:living|based) in|my (?:new )?home is in"
-            r"|(?:i|we|we've)(?: have| just| recently)* (?:moved|relocated)(?: back)?"
-            rf"(?: from [\w ]{{1,30}})? to) {_PLACE}",
-        ),
-        (
-            "employer",
-            r"(?:i (?:work|am working|started working|(?:started|got) a (?:new )?job) (?:at|for)|i am employed "
-            r"(?:at|by)"
-            r"|my (?:new |current )?employer is) (?!(?:home|night|weekends?|least|most|fun|free|hours|about)\b|\d+ )",
-        ),
-        (
-            "job",
-            r"(?:i (?:work|am working) as an?|my (?:new |current )?(?:job|job title|occupation|profession) is"
-            r"(?: an?\b|(?= "
-            rf"(?:\w+ )?{_JOBS})))|i am an? (?:\w+ ){{0,2}}{_JOBS}(?:$| (?:at|in|for)\b)",
-        ),
+        ("name", rf"{_MY}(?:full )?name (?:is|has changed to) (?!{_NO_VALUE}\b)"),
+        ("name", r"i (?:am called|am named|changed my name to) "),
+        ("nickname", r"(?:(?:you can |just )?call me|i go by|my nickname is) "),
+        ("home", rf"(?:(?:i|we) (?:live|reside) in|i am (?:living|based) in|{_MY}home is in) (?!{_NO_PLACE}\b)"),
+        ("home", rf"{_MOVED} (?!{_NO_PLACE}\b)"),
+        ("employer", rf"{_WORK} (?:at|for|by) (?!(?:home|night|weekends?|least|most|fun|free|hours|about|\d+)\b)"),
+        ("employer", rf"{_MY}employer is (?!{_NO_VALUE}\b)"),
+        ("job", rf"{_WORK} as |i am an? (?:\w+ ){{0,2}}{_JOB}(?:$| (?:at|in|for)\b)"),
+        ("job", rf"{_MY}(?:job|job title|occupation|profession) is (?:\w+ ){{0,2}}{_JOB}"),
         ("age", r"i (?:am|turned) \d{1,3}(?: years old)?$|my age is \d"),
-        ("", r"my (?:new |current |all time )?((?:least )?favourite [\w ]{1,40}?) (?:is|are) (?!not\b)"),
-        # People have several friends, sisters and children, so a second name is a second person.
+        ("name of ", rf"my (?!{_SEVERAL}\b)([\w ]{{1,30}}?)(?:'s name is| is called| is named) (?!not\b)"),
+        ("my ", rf"{_MY}(?:all time )?((?:least )?favourite [\w ]{{1,40}}?) (?:is|are) (?!not\b)"),
         (
-            "name of ",
-            r"my (?!(?:other|\w*friend(?<!girlfriend)(?<!boyfriend)|sister|brother|son|daughter|child|kid|cousin|aunt"
-            r"|uncle"
-            r"|colleague|coworker|neighbou?r|niece|nephew)\b)([\w ]{1,30}?)(?:'s name is| is called| is named) "
-            r"(?!not\b)",
-        ),
-        (
-            "",
-            rf"my (?:new |current )?((?!(?:job|home|company|diet|name) is){ATTRIBUTE}|manager|boss|budget|deadline)"
-            rf" (?:is|are|has changed to) (?!{_NO_VALUE})",
+            "my ",
+            rf"{_MY}(?!(?:job|home|diet|name) is)({ATTRIBUTE}|manager|boss|budget|deadline) "
+            rf"(?:is|are|has changed to) (?!{_NO_VALUE}\b)",
         ),
     )
 )
@@ -114,21 +102,22 @@ _REVERSIBLE = re.compile(
 )
 # A fact that says more than its topic must not be replaced by one that says less.
 _SAYS_MORE = re.compile(
-    rf"\b(?:and|but) (?:i|my|is|am|has|have|the user|(?:{_THIRD_PERSON_VERBS})s?)\b|\b{CONDITION} to\b"
+    rf"\b(?:and|but) (?:i|my|is|am|has|have|the user|(?:{_THIRD_PERSON_VERBS})s?)\b"
+    r"|(?<!^i am )(?<!not )(?<!longer )\ballergic\b"
 )
 _ADJECTIVE = re.compile(r"(?:an|ish|ese|i|ic|ist|ch|ek|ss|sh|im|du|kh|ack|ite|ino|ina)$")
 _CORE = re.compile(
     rf"\b(?:{CONDITION}|{DIET}|anaphyla\w+|insulin|diagnosed|my pronouns|i cannot (?:eat|drink))\b"
     r"|al[eé]rg|аллерг|过敏|過敏|アレルギー|알레르기|糖尿病|我叫|我的名字|我住在"
-    r"|\b(?:me llamo|mi nombre es|vivo en|je m'appelle|j'habite|ich heisse|mein name ist|ich wohne|meu nome é"
-    r"|moro em)\b"
+    r"|\b(?:me llamo|mi nombre es|vivo en|je m'appelle|j'habite|ich heisse|mein name ist|ich wohne"
+    r"|meu nome é|moro em)\b"
 )
 
 
 def fact_topic(text: str) -> str:
     """Facts with the same topic are one fact. In doubt topics differ: replacing wrongly is worse than keeping both."""
     plain = _plain(text)
-    if len(plain) > MAX_FACT_CHARS or _SAYS_MORE.search(plain.replace("allergic to", "", plain.startswith("i am "))):
+    if len(plain) > MAX_FACT_CHARS or _SAYS_MORE.search(plain):
         return plain
     if topic := _single_valued_topic(text, plain):
         return topic
@@ -157,7 +146,7 @@ def is_core(text: str) -> bool:
     """Whether the fact matters whatever the request is: name, home, allergies, diet and health."""
     plain = _plain(text)
     return (
-        _single_valued_topic(text, plain) in ("name", "nickname", "home", "first name")
+        _single_valued_topic(text, plain) in ("name", "nickname", "home", "my first name")
         or INTRODUCTION.match(text.rstrip(".!")) is not None
         or _CORE.search(plain) is not None
     )

@@ -14,7 +14,7 @@ from earmark.core.support import PRONOUNS, SOMEONE_ELSE, Word, content_words, sa
 from earmark.core.voice import HIDDEN, fold, own_voice, sentences
 
 _MAX_QUOTE_CHARS = 1_000
-_MAX_PLACES = 5
+_MAX_PLACES = 3
 _CONTEXT_CHARS = 300
 
 _QUOTE_PIECE = re.compile(r"[^\W_]+")
@@ -56,8 +56,10 @@ def check_remember(text: str, quote: str, user_messages: Iterable[tuple[str, str
     objections = []
     for message_id, message in user_messages:
         message = unicodedata.normalize("NFKC", message)
-        for place in islice(wording.finditer(fold(message)), _MAX_PLACES):
-            objection = _objection(text, claims, message, place)
+        places = list(islice(wording.finditer(fold(message)), _MAX_PLACES))
+        voice = own_voice(message) if places else ""
+        for place in places:
+            objection = _objection(text, claims, voice, place)
             if objection is None:
                 return message_id
             objections.append(objection)
@@ -75,15 +77,15 @@ def _read(folded: str, spans: Iterable[tuple[int, int]]) -> list[Word]:
     return [word for start, end in spans for word in content_words(folded, start, end)]
 
 
-def _objection(text: str, claims: list[Word], message: str, place: re.Match[str]) -> str | None:
+def _objection(text: str, claims: list[Word], voice: str, place: re.Match[str]) -> str | None:
     """Why the quote at this place does not support the text. Its whole sentences count, so clipping hides nothing."""
-    folded, voice = place.string, own_voice(message)
+    folded = place.string
     around = [
         (max(start, place.start() - _CONTEXT_CHARS), min(end, place.end() + _CONTEXT_CHARS))
         for start, end in sentences(voice)
         if start < place.end() and end > place.start()
     ]
-    if holds_secret(message[around[0][0] : around[-1][1]]) and not fact_topic(text).startswith(("name", "home")):
+    if holds_secret(folded[around[0][0] : around[-1][1]]) and not fact_topic(text).startswith(("name", "home")):
         return "that sentence holds a secret, so nothing in it is saved; do not retry"
     quoted = [word for word in _read(folded, around) if place.start() <= word.start < place.end()]
     doubts = {
@@ -142,7 +144,7 @@ def _mismatch(claim: Word, source: Word, claims: list[Word], text: str) -> str |
     if source.owner is None:
         return None
     if source.owner in PRONOUNS:
-        named = SOMEONE_ELSE.search(text) is not None
+        named = source.owner == claim.owner or SOMEONE_ELSE.search(text) is not None
     else:
         owners = content_words(source.owner, 0, len(source.owner))
         named = any(same_word(owner, word) for owner in owners for word in claims)

@@ -5,8 +5,8 @@ import unicodedata
 
 _WORD_SECRET = (
     r"(?:pass(?:word|code|phrase|wd)|pwd|(?:api|secret|private|access|ssh|licen[cs]e|encryption|wi-?fi)[ _-]?key"
-    r"|(?:api|access|auth|bearer|bot|github|refresh|session|my)[ _-]token(?! (?:budget|limit|count|usage))|"
-    r"(?:client|app|api)[ _-]secret|credentials"
+    r"|(?:api|access|auth|bearer|bot|github|refresh|session|my)[ _-]token(?! (?:budget|limit|count|usage))"
+    r"|(?:client|app|api)[ _-]secret|credentials"
     r"|(?:seed|recovery) phrase|security answer|contraseña|mot de passe|passwort|kennwort|senha|wachtwoord|пароль)s?"
 )
 _NUMBER_SECRET = (

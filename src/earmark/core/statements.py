@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from earmark.core import fact_rules as rules
-from earmark.core.clauses import QUESTION, UNREAL, Clause, Reach, clauses, reach_cue
+from earmark.core.clauses import QUESTION, SAME_SUBJECT, UNREAL, Clause, Reach, clauses, reach_cue
 from earmark.core.facts import MAX_FACT_CHARS, is_single_valued
 from earmark.core.preference_rules import read_setting
 from earmark.core.secrets import holds_secret
@@ -23,15 +23,14 @@ _EDGE_CHARS = 500
 _COMMAND = re.compile(r"(?<![\w/:.-])pref: ?([^\s=\ufffc]{0,200})(?: = ?|=)((?:(?![,;]pref:)\S)*)")
 _QUESTION = re.compile(QUESTION)
 _POLITE = re.compile(r"(?:can|could|would|will) you\b")
+_ATTRIBUTED = re.compile(r", (?:(?!i )(?:my )?\w+ (?:said|says|wrote)|(?:said|says|wrote) \w+(?: \w+)?)$")
 _FIRST_PERSON = re.compile(r"(?:i|im|my)\b")
-_CARRIES_ON = re.compile(
-    r"(?:am|live|work|have|love|like|prefer|hate|dislike|enjoy|avoid|don't|can't|never|only|always)\b"
-)
+_CARRIES_ON = re.compile(rf"{SAME_SUBJECT}\b")
 _REQUEST = re.compile(
     rf"{QUESTION}|(?:please|find(?! (?:them|it)\b)|book|recommend|suggest|help|give|show|tell|let's|let me|write|plan"
     r"|list|explain|search)\b"
-    r"|i(?:'d| would) (?:like|love)\b|i (?:need|want) (?:an?|some|you|help|to (?:find|know|book))\b|i"
-    r"(?:'m| am) looking\b"
+    r"|i(?:'d| would) (?:like|love)\b|i (?:need|want) (?:an?|some|you|help|to (?:find|know|book))\b"
+    r"|i(?:'m| am) looking\b"
 )
 _DESCRIBES_SELF = re.compile(r"i(?:'m| am| have| feel| use)\b(?! \w+ing\b)")
 _SETS_THE_SCENE = re.compile(
@@ -102,6 +101,8 @@ def _asserted(parts: list[Clause], *, asks: bool) -> list[Clause]:
     """The clauses that the user means, without those asked, imagined or reported."""
     if asks and not any(_QUESTION.match(part.words) or part.words.startswith("please") for part in parts):
         return []
+    if parts and _ATTRIBUTED.search(parts[-1].words):
+        return []
     kept, asking = [], False
     for part in parts:
         if UNREAL.match(part.words) and not rules.REMEMBER.match(part.words):
@@ -135,7 +136,8 @@ def _settings(
     """The typed preferences of each clause that has any, by the clause's position."""
     found = {}
     for index, (part, reach) in enumerate(zip(parts, reaches, strict=True)):
-        start = remember.end() if (remember := rules.REMEMBER.match(sentence, part.start, part.end)) else part.start
+        remember = rules.REMEMBER.match(sentence, part.start, part.end)
+        start = remember.end() if remember else part.start
         quote = original[start : part.end]
         setting = read_setting(sentence[start : part.end], quote, continues=bool(reach or earlier))
         if setting is None:
@@ -165,10 +167,12 @@ def _facts(
         elif before and _CARRIES_ON.match(stated) and _shares_subject(before, after_fact=bool(spans)):
             stated = f"i {stated}"
         text = original[start : part.end]
-        alone = is_single_valued(text) and (bool(remember) or stated != part.words or not _CARRIES_ON.match(stated))
+        has_subject = not _CARRIES_ON.match(stated)
+        alone = has_subject and is_single_valued(text)
         if extendable and not alone and reach == spans[-1][2] and not _REQUEST.match(stated):
             spans[-1] = (spans[-1][0], part.end, reach)
         elif remember or _is_lasting(stated, text) or (reaches[index] == "saved" and rules.INSTRUCTION.match(stated)):
+            # The clause before may hold the subject ("I'm shy and avoid crowds") or the setting ("When I fly, …").
             if before and stated != part.words and not alone and not spans:
                 start = before.start
             elif before and not alone and not spans and not part.link and _SETS_THE_SCENE.match(before.words):

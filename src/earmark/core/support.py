@@ -5,9 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import snowballstemmer
-
-from earmark.core.fact_rules import KIN
+from earmark.core.fact_words import KIN
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(
@@ -21,32 +19,29 @@ def _words(listed: str) -> frozenset[str]:
 
 
 # Words that a rewording may add or drop.
-_GRAMMAR = _words(
-    "i me my mine myself we our us user users he she his her him they their them it its s m ve d ll re am is are was be"
-    " been"
-    " being has have had do does a an the of to in on at for from with by as and or but that this who which so because"
-    " also"
-    " very really strongly now currently please remember said says stated mentioned prefer prefers preferred preference"
-    " want wants would will can should get gets any anymore more answers replies responses"
-    " yo mi mis el la los las un una es soy esta estoy tiene tengo se le al de del en y que usuario usuaria su"
-    " je j l il elle mon ma mes son sa les est suis ai et du des au aux utilisateur utilisatrice"
-    " ich mein meine der die das ist bin hat habe und ein eine sein seine benutzer nutzer benutzerin"
-    " eu meu minha o os e sou tem tenho em da utilizador io mio mia sono ho ha di utente я у меня в и пользователь"
-    " 用户 用戶 使用者 我 的 是 了 很 非常 他 她 对 在 有 和 也 名字 叫 ユーザー 私 は が を の に です ます 사용자 저"
-    " 나 는 은 가 이"
-)
-_NEGATORS = _words(
-    "not no never cannot dont doesnt cant neither nor without avoid avoids avoiding refuse refuses stopped quit"
-    " formerly"
-    " nunca ni sin nao nem sem non mai senza ne n jamais sans kein keine keinen nie ohne geen не нет никогда 不 没 沒"
-    " 别 无 안 못"
-) | {"used to", "no longer", "instead of", "rather than"}
+_GRAMMAR = _words("""
+    i me my mine myself we our us user users he she his her him they their them it its s m ve d ll re am is are was be
+    been being has have had do does a an the of to in on at for from with by as and or but that this who which so
+    because also very really strongly now currently please remember said says stated mentioned prefer prefers preferred
+    preference want wants would will can should get gets any anymore more answers replies responses
+    yo mi mis el la los las un una es soy esta estoy tiene tengo se le al de del en y que usuario usuaria su
+    je j l il elle mon ma mes sa les est suis ai et du des au aux utilisateur utilisatrice
+    ich mein meine der die das ist bin hat habe und ein eine sein seine benutzer nutzer benutzerin
+    eu meu minha o os e sou tem tenho em da utilizador io mio mia sono ho ha di utente я у меня в и пользователь
+    用户 用戶 使用者 我 的 是 了 很 非常 他 她 对 在 有 和 也 名字 叫
+    ユーザー 私 は が を の に です ます 사용자 저 나 는 은 가 이
+""")
+_NEGATORS = _words("""
+    not no never cannot dont doesnt cant neither nor without avoid avoids avoiding refuse refuses stopped quit formerly
+    nunca ni sin nao nem sem non mai senza ne n jamais sans kein keine keinen nie ohne geen не нет никогда
+    不 没 沒 别 无 안 못
+""") | {"used to", "no longer", "instead of", "rather than"}
 # These come after what they deny.
 _LATE_NEGATORS = _words("nicht pas niet inte ikke degil ない ません 않 嫌")
-_DISLIKES = _words(
-    "dislike dislikes hate hates detest detests loathe loathes despise despises aversion odio odia deteste hasse hasst"
-    " 讨 厌"
-)
+_DISLIKES = _words("""
+    dislike dislikes hate hates detest detests loathe loathes despise despises aversion
+    odio odia deteste hasse hasst 讨 厌
+""")
 _SYNONYMS = {
     word: group.split()[0]
     for group in (
@@ -66,8 +61,8 @@ _SYNONYMS = {
 _ENDINGS = _words("o a e s t n an en es as st ю у ет ит") | {""}
 
 _CLAUSE_BREAK = re.compile(
-    rf";|(?<=[{_UNSPACED}]),|\b(?:said|says)(?: that)? (?=i )|但是|可是|\b"
-    r"(?:but|whereas|while|because|so|pero|mais|aber|sondern|mas|но)\b"
+    rf";|(?<=[{_UNSPACED}]),|\b(?:said|says)(?: that)? (?=i )|但是|可是"
+    r"|\b(?:but|whereas|while|because|so|pero|mais|aber|sondern|mas|но)\b"
     r"|(?:,|\b(?:and|y|et|und|e|и)\b) ?(?=(?:i|my|he|she|they|we|the user|yo|mi|je|ich|eu|я|not|no|is|am|has|have"
     r"|(?:live|work|like|love|prefer|hate|enjoy)s?)\b)"
 )
@@ -102,6 +97,8 @@ class Word:
 
 def content_words(folded: str, start: int, end: int) -> Iterator[Word]:
     """The words that carry the meaning of the sentence at folded[start:end]."""
+    import snowballstemmer  # Loads every language's stemmer, which only the gate should wait for.
+
     stemmer = snowballstemmer.stemmer("english")
     owner = None
     for joint in (*_CLAUSE_BREAK.finditer(folded, start, end), None):

@@ -1,0 +1,68 @@
+"""The English word classes that the fact rules are written in. Each is a regular expression."""
+
+
+def either(words: str) -> str:
+    """A group that matches any of the comma-separated alternatives."""
+    return f"(?:{'|'.join(word.strip() for word in words.split(','))})"
+
+
+ADVERBS = either(r"""
+    \w+ly, also, still, just, now, do, much, very, quite, rather, kind of, sort of, tend to, try to, always, often
+""")
+# Verbs of the moment, and the past tense: "I don't know", "I only need one", "I never got it".
+FLEETING = either(r"""
+    be, know, think, understand, see, get, need, want\w*, have, mind, care, mean, remember, recall, recogni[sz]e,
+    follow$, believe, agree, guess, suppose, expect, feel, seem, say, ask, wish, hope, forget, give up, quit, let,
+    had, meant, said, did, was, got, saw, thought, knew, told, made, went, found, heard, \w+[^e]ed,
+    just, quite, even, (?!reply|apply)\w\w\w+ly
+""")
+STANCE = either(r"""
+    dislike, hate, detest, loathe, despise, abhor, avoid, refuse, boycott, oppose, object to, abstain, steer clear,
+    (?:stay|shy|keep) away, struggle (?:with|to|in), lose interest, adore, favou?r, value, prioriti[sz]e, insist on,
+    gravitate, thrive, adhere, stick (?:to|with), believe in, rely on, practi[sc]e, identify as, feel strongly,
+    make (?:it )?a point, care (?:deeply |a lot )?about
+""")
+HABITUALLY = either("""
+    always, usually, generally, typically, normally, mostly, mainly, primarily, strictly, rarely, seldom, regularly,
+    tend to, only, never, exclusively, solely
+""")
+ABLE_TO = either("""
+    stand, bear, tolerate, stomach, eat, drink, consume, digest, wear, handle, have, swim, drive, ride, fly, walk,
+    climb, lift, sleep, afford, concentrate, focus, live, cope, participate, be around, be near
+""")
+ATTITUDE = either("""
+    aversion, dislike, distaste, disdain, disinterest, hatred, objection, fear, phobia, no desire, no patience,
+    preference, passion, love, fondness, liking, affinity, appreciation, commitment, interest, weakness, soft spot,
+    sweet tooth, policy, tolerance
+""")
+DISPOSED = either(r"""
+    an? (?:\w+ )?fan, into, fond of, keen on, passionate, fascinated, obsessed, committed to, dedicated to, drawn to,
+    loyal to, conscious, comfortable (?:with|in|around|\w+ing), \w+-savvy, particular about, picky, prone to, averse,
+    opposed, against, afraid of, scared of, terrified, uncomfortable, uninterested, unwilling, bored by, put off
+""")
+CONDITION = either(r"""
+    allerg\w+, \w*intoleran\w+, sensitiv\w+, diabet\w+, asthma\w*, co?eliac, epilep\w+, disease, disorder, syndrome,
+    disabilit\w+, disabled(?! (?:the|it|all|my|that|this)), impair\w+, deficien\w+, chronic, injur\w+, arthritis,
+    migraines, anxiety, adhd, autis\w+, dyslexi\w+, \w+phobi[ac], insomnia, eczema, vertigo, ibs, cancer, hypertension,
+    blood pressure, cholesterol, pacemaker, wheelchair, mobility, medication, pregnant, breastfeeding, deaf,
+    hard of hearing, (?:colou?r.?)?blind, (?:sea|car|air|motion ?)sick\w*, (?:bad|weak) (?:back|knees?|heart),
+    (?:heart|medical|health|skin|lung) condition,
+    (?:back|knee|joint|neck|hip|shoulder|heart|kidney|sensory|digestive) (?:pain|problems|issues)
+""")
+DIET = either(r"vegan, vegetarian, pesc[ae]tarian, kosher, halal, keto, teetotal\w*, sober, (?:gluten|dairy)[ -]free")
+KIN = either("""
+    wife, husband, partner, spouse, girlfriend, boyfriend, sons?, daughters?, kids?, child, children, baby, twins,
+    mother, mom, mum, father, dad, parents?, sisters?, brothers?, dogs?, cats?, puppy, kitten, pets?, boss, manager,
+    doctor
+""")
+ATTRIBUTE = either("""
+    (?:first |last |full |sur|nick|user ?)?name, age, birthday, date of birth, (?:home |e-?mail )?address, e-?mail,
+    (?:phone|mobile) number, home(?: ?town| city| airport)?, job(?: title)?, occupation, profession, employer, pronouns,
+    (?:native|first) language, nationality, blood type, height, weight, (?:shoe|dress|shirt) size, major, diet
+""")
+# Objects that point back into the conversation, and so mean nothing later.
+POINTER = either(r"""
+    it(?! when| (?:\w+ )?\w+ (?:to|when)\b), that, this, these, those, them, their, you, your, him, her, us, either,
+    both, how, what, where, so, too, any of th\w+, the (?:sound|idea|look)s?(?: of (?:it|that|this|them)|$),
+    the way you, the (?:first|second|third|last|other|latter|former|same), the \w+ (?:one|option|version)
+""")
