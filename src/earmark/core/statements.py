@@ -23,7 +23,7 @@ _EDGE_CHARS = 500
 _COMMAND = re.compile(r"(?<![\w/:.-])pref: ?([^\s=\ufffc]{0,200})(?: = ?|=)((?:(?![,;]pref:)\S)*)")
 _QUESTION = re.compile(QUESTION)
 _POLITE = re.compile(r"(?:can|could|would|will) you\b")
-_ATTRIBUTED = re.compile(r", (?:(?!i )(?:my )?\w+ (?:said|says|wrote)|(?:said|says|wrote) \w+(?: \w+)?)$")
+_ATTRIBUTED = re.compile(r"(?:^|, )(?:(?!i )(?:my )?\w+ (?:said|says|wrote)|(?:said|says|wrote) \w+(?: \w+)?)$")
 _FIRST_PERSON = re.compile(r"(?:i|im|my)\b")
 _CARRIES_ON = re.compile(rf"{SAME_SUBJECT}\b")
 _REQUEST = re.compile(
