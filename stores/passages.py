@@ -6,21 +6,20 @@ and index terms of their own, so a search reads nothing of any other user.
 
 import hashlib
 import json
-import struct
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
 
 from earmark.core.messages import from_json, role_of
-from earmark.core.passages import searched_text, spans
+from earmark.core.passages import Passage, pack, searched_text, spans, speaker_of, traits_of, unpack
 from earmark.core.records import Entry
-from earmark.core.terms import terms_of
 from earmark.stores.backend import Backend, Sql, marks
 from earmark.stores.threads import ThreadRow
 
 _ID_BITS = 32
 _PAGE = 500
+OWN = 0  # Stands among the codes of what the user wrote, so that a flood of tool output cannot hide it.
 
 
 class Owner(NamedTuple):
@@ -36,6 +35,9 @@ class Owner(NamedTuple):
     def id(self, number: int) -> int:
         return (self.key << _ID_BITS) + number
 
+    def number(self, id_: int) -> int:
+        return id_ - self.id(0)
+
 
 class View(NamedTuple):
     """What a search sees: one thread, and perhaps the shared passages of all the others."""
@@ -44,43 +46,16 @@ class View(NamedTuple):
     shared: bool
 
 
-class Passage(NamedTuple):
-    id: int
-    thread: int
-    position: int
-    start: int
-    stop: int
-    size: int  # Of the whole message.
-    role: str
-    time: float
-    mark: int  # The same for a message and its copies in forks.
-    codes: bytes  # Its terms, with repeats.
-    speaker: bytes  # The terms of its message's name.
-
-
 _COLUMNS = ", ".join(f"p.{column}" for column in Passage._fields)
 _VISIBLE = "(p.thread = ? OR p.shared + ? = 2)"
 
 
-def code(term: str) -> int:
-    return int.from_bytes(hashlib.blake2s(term.encode(), digest_size=4).digest())
-
-
-def unpack(codes: bytes) -> tuple[int, ...]:
-    return struct.unpack(f"<{len(codes) // 4}I", codes)
-
-
-def _pack(text: str) -> bytes:
-    terms = terms_of(text)
-    return struct.pack(f"<{len(terms)}I", *map(code, terms))
-
-
 def _tokens(owner: Owner, codes: Iterable[int]) -> list[str]:
-    return [f"{owner.key:x}x{each:08x}" for each in codes]
+    return [f"{owner.key:x}x{each & 0xFFFFFFFF:08x}" for each in codes]
 
 
-def _document(owner: Owner, codes: bytes) -> list[str]:
-    return _tokens(owner, sorted(set(unpack(codes))))
+def _document(owner: Owner, role: str, codes: bytes) -> list[str]:
+    return _tokens(owner, {*unpack(codes), *([OWN] if role == "user" else [])})
 
 
 def owner_of(sql: Sql, user: str) -> Owner | None:
@@ -103,17 +78,18 @@ def add(backend: Backend, sql: Sql, thread: ThreadRow, entries: Sequence[Entry])
         text, role = searched_text(message), role_of(message)
         identity = f"{message.id}\n{time}\n{text}".encode(errors="replace")
         mark = int.from_bytes(hashlib.blake2s(identity, digest_size=6).digest(), signed=True)
-        speaker = b"" if role == "tool" else _pack(message.name or "")
+        speaker = speaker_of(message)
         for start, stop in spans(text):
             place = owner.id(owner.last + len(rows) + 1), thread.key, entry.position, start, stop, len(text)
-            rows.append((Passage(*place, role, time, mark, _pack(text[start:stop]), speaker), int(entry.shared)))
+            part = text[start:stop]
+            rows.append((Passage(*place, role, time, traits_of(part), mark, speaker, pack(part)), int(entry.shared)))
     if not rows:
         return
     sql.many(
         f"INSERT INTO passages ({', '.join(Passage._fields)}, shared, owner) VALUES ({marks(Passage._fields)}, ?, ?)",
         [(*passage, shared, owner.key) for passage, shared in rows],
     )
-    backend.keywords.add(sql, [(passage.id, _document(owner, passage.codes)) for passage, _ in rows])
+    backend.keywords.add(sql, [(passage.id, _document(owner, passage.role, passage.codes)) for passage, _ in rows])
     sql.run(
         "UPDATE search_owners SET last = last + ?, passages = passages + ?, terms = terms + ? WHERE key = ?",
         *(len(rows), len(rows), sum(len(passage.codes) for passage, _ in rows) // 4, owner.key),
@@ -132,14 +108,14 @@ def erase(backend: Backend, sql: Sql, owner: Owner) -> None:
 
 
 def _delete(backend: Backend, sql: Sql, owner: Owner, condition: str, *parameters: object) -> int:
-    rows = sorted(sql.rows(f"DELETE FROM passages WHERE {condition} RETURNING id, codes", *parameters))
+    rows = sorted(sql.rows(f"DELETE FROM passages WHERE {condition} RETURNING id, role, codes", *parameters))
     if rows:
-        backend.keywords.remove(sql, ((id_, _document(owner, codes)) for id_, codes in rows))
+        backend.keywords.remove(sql, ((id_, _document(owner, role, codes)) for id_, role, codes in rows))
         sql.many("DELETE FROM passage_vectors WHERE id = ?", [row[:1] for row in rows])
         sql.run(
             "UPDATE search_owners SET passages = passages - ?, terms = terms - ?, removals = removals + 1"
             " WHERE key = ?",
-            *(len(rows), sum(len(codes) for _, codes in rows) // 4, owner.key),
+            *(len(rows), sum(len(codes) for _, _, codes in rows) // 4, owner.key),
         )
     return len(rows)
 
@@ -157,10 +133,50 @@ def during(sql: Sql, owner: Owner, view: View, start: float, stop: float, limit:
     return [id_ for (id_,) in sql.rows(f"{statement} ORDER BY time DESC LIMIT ?", *parameters)]
 
 
+def speakers(sql: Sql, owner: Owner, codes: Sequence[int]) -> set[int]:
+    """Those of these terms that name a speaker."""
+    statement = (
+        f"WITH asked (code) AS (VALUES {','.join(['(?)'] * len(codes))}) SELECT code FROM asked"
+        " WHERE EXISTS (SELECT 1 FROM passages WHERE owner = ? AND speaker = code)"
+    )
+    return {code for (code,) in sql.rows(statement, *codes, owner.key)} if codes else set()
+
+
+def at(sql: Sql, view: View, places: Iterable[tuple[int, int]]) -> list[Passage]:
+    """The first passage of the message at each (thread, position)."""
+    threads: dict[int, list[int]] = {}
+    for thread, position in sorted(places):
+        threads.setdefault(thread, []).append(position)
+    statement = f"SELECT {_COLUMNS} FROM passages p WHERE {_VISIBLE} AND start = 0 AND thread = ? AND position IN"
+    return [
+        Passage._make(row)
+        for thread, positions in threads.items()
+        for row in _among(sql, statement, (view.thread, int(view.shared), thread), positions)
+    ]
+
+
+def after(sql: Sql, owner: Owner, number: int, limit: int) -> list[Passage]:
+    statement = f"SELECT {_COLUMNS} FROM passages p WHERE id > ? AND id <= ? ORDER BY id LIMIT ?"
+    return [*map(Passage._make, sql.rows(statement, owner.id(number), owner.id(owner.last), limit))]
+
+
+def count_after(sql: Sql, owner: Owner, number: int) -> int:
+    statement = "SELECT COUNT(*) FROM passages WHERE id > ? AND id <= ?"
+    return int(sql.rows(statement, owner.id(number), owner.id(owner.last))[0][0])
+
+
+def users(sql: Sql) -> list[str]:
+    return [user for (user,) in sql.rows("SELECT user_id FROM search_owners ORDER BY key")]
+
+
 def fetch(sql: Sql, view: View, ids: Collection[int]) -> list[Passage]:
     """Those of these passages that still exist and that the view sees."""
     statement = f"SELECT {_COLUMNS} FROM passages p WHERE {_VISIBLE} AND id IN"
     return [*map(Passage._make, _among(sql, statement, (view.thread, int(view.shared)), sorted(ids)))]
+
+
+def written_by_user(sql: Sql, ids: Sequence[int]) -> set[int]:
+    return {id_ for (id_,) in _among(sql, "SELECT id FROM passages WHERE role = 'user' AND id IN", (), ids)}
 
 
 def of_messages(sql: Sql, thread: int, message_ids: Collection[str]) -> dict[int, int]:

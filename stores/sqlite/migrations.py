@@ -32,8 +32,9 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
         """CREATE TABLE passages (
             id INTEGER PRIMARY KEY, owner INTEGER NOT NULL, thread INTEGER NOT NULL, shared INTEGER NOT NULL,
             position INTEGER NOT NULL, start INTEGER NOT NULL, stop INTEGER NOT NULL, size INTEGER NOT NULL,
-            role TEXT NOT NULL, time REAL NOT NULL, mark INTEGER NOT NULL, codes BLOB NOT NULL,
-            speaker BLOB NOT NULL)""",
+            role TEXT NOT NULL, time REAL NOT NULL, traits INTEGER NOT NULL, mark INTEGER NOT NULL, speaker INTEGER,
+            codes BLOB NOT NULL)""",
+        "CREATE INDEX passages_by_speaker ON passages (owner, speaker) WHERE speaker IS NOT NULL",
         "CREATE INDEX passages_by_place ON passages (thread, position)",
         "CREATE INDEX passages_by_time ON passages (owner, time)",
         "CREATE VIRTUAL TABLE keywords USING fts5(tokens, content='', detail=none, columnsize=0, tokenize='ascii')",

@@ -1,10 +1,14 @@
-"""Which messages are searched, and where a long one is cut into passages."""
+"""Which messages are searched, where a long one is cut into passages, and what is kept of each."""
 
+import hashlib
 import re
+import struct
+from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage, ToolMessage
 
 from earmark.core.messages import role_of, text_of
+from earmark.core.terms import terms_of
 
 SHORTEST = 400
 _WHOLE = 560
@@ -15,6 +19,61 @@ _OVERLAP = 160
 _MEMORY_TOOLS = frozenset({"recall", "read_message", "remember", "update_task"})
 _SENTENCE_END = re.compile(r"[.!?]\s+|[\n。！？]\s*")
 _SPACE = re.compile(r"\s+")
+
+ASKS, ENDS_ASKING, PERSONAL, DATED = 1, 2, 4, 8
+_TRAITS = {
+    ASKS: re.compile("[?？]"),
+    ENDS_ASKING: re.compile(r"[?？]\s*$"),
+    PERSONAL: re.compile(r"\b(?:i|my|me|we|our)\b"),
+    DATED: re.compile(
+        r"\b(?:yesterday|today|tomorrow|tonight|ago|recently|last|next|since|week|weekend|month|year|20\d\d"
+        r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day)s?\b"
+    ),
+}
+
+
+class Passage(NamedTuple):
+    id: int
+    thread: int
+    position: int
+    start: int
+    stop: int
+    size: int  # Of the whole message.
+    role: str
+    time: float
+    traits: int
+    mark: int  # The same for a message and its copies in forks.
+    speaker: int | None  # The code of its speaker's name.
+    codes: bytes  # Of its terms, with repeats.
+
+    @property
+    def whole(self) -> bool:
+        return self.size <= _WHOLE
+
+
+def code(term: str) -> int:
+    return int.from_bytes(hashlib.blake2s(term.encode(), digest_size=4).digest(), signed=True)
+
+
+def pack(text: str) -> bytes:
+    terms = terms_of(text)
+    return struct.pack(f"<{len(terms)}i", *map(code, terms))
+
+
+def unpack(codes: bytes) -> tuple[int, ...]:
+    return struct.unpack(f"<{len(codes) // 4}i", codes)
+
+
+def traits_of(text: str) -> int:
+    lower = text.lower()
+    return sum(trait for trait, pattern in _TRAITS.items() if pattern.search(lower))
+
+
+def speaker_of(message: BaseMessage) -> int | None:
+    """A person's first name. A tool, or an agent such as `weather_agent`, is named for its subject instead."""
+    if not message.name or "_" in message.name or isinstance(message, ToolMessage):
+        return None
+    return next(map(code, terms_of(message.name[:100])), None)
 
 
 def searched_text(message: BaseMessage) -> str:

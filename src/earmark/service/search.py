@@ -1,49 +1,114 @@
-"""Search of a user's messages and facts."""
+"""Search of a user's messages and facts, by keyword and, where there is an embedder, by meaning."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+import sys
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
-from typing import Literal
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
 
 from langchain_core.embeddings import Embeddings
 
+from earmark.core.errors import ModelError, UsageError
+from earmark.core.fact_ranking import FactRanker
 from earmark.core.messages import text_of
+from earmark.core.passages import Passage, code
+from earmark.core.queries import clipped, read_query, without_names
 from earmark.core.records import Entry, Excerpt, from_seconds
-from earmark.core.terms import content_terms
-from earmark.stores import passages, threads
+from earmark.service.candidates import Effort, Lookup, Sense
+from earmark.service.embedder import Embedder, Space, chosen
+from earmark.stores import passages, threads, vectors
 from earmark.stores.backend import Backend, Sql
+from earmark.stores.passages import Owner, View
 from earmark.stores.threads import ThreadRow
 
-Progress = Callable[[int, int], None]
+if TYPE_CHECKING:
+    from earmark.service.meanings import Meanings
+
+Progress = Callable[[int, int], None]  # Called with how many passages are done, and of how many.
+
+_CATCH_UP = 64  # Passages that one search embeds first. The rest are found by keyword meanwhile.
+_UNASKED = Effort(postings=48, candidates=12, relevant_only=True)
+_POSTINGS, _CANDIDATES = 400, 40
 
 
 class Search:
+    """Methods that take `sql` join the caller's write. Call the others outside any transaction."""
+
     def __init__(self, backend: Backend, embeddings: Embeddings | Literal["auto"] | None) -> None:
         self._backend = backend
+        model = chosen(embeddings)
+        self._embedder = None if model is None else Embedder(backend, model)
+        self._facts = FactRanker()
+
+    @cached_property
+    def _meanings(self) -> "Meanings":
+        from earmark.service.meanings import Meanings
+
+        assert self._embedder is not None
+        return Meanings(self._backend, self._embedder)
 
     def add(self, sql: Sql, thread: ThreadRow, entries: Sequence[Entry]) -> None:
+        """Index entries by keyword. To replace a message, `remove` it first."""
         passages.add(self._backend, sql, thread, entries)
 
     def remove(self, sql: Sql, thread: ThreadRow, start: int, stop: int) -> int:
+        """Return how many passages these positions had."""
         return passages.remove(self._backend, sql, thread, start, stop)
 
     def drop_fact_vectors(self, sql: Sql, user: str) -> None:
-        """Keyword search keeps none."""
+        self._facts.clear()
+        if owner := passages.owner_of(sql, user):
+            vectors.drop_facts(sql, owner)
 
     def erase_user(self, sql: Sql, user: str) -> None:
+        self.drop_fact_vectors(sql, user)
         if owner := passages.owner_of(sql, user):
             passages.erase(self._backend, sql, owner)
+            if self._embedder:
+                self._meanings.drop(owner)
 
     def catch_up(self, user: str, *, limit: int | None = None, progress: Progress | None = None) -> None:
-        """The keyword index is never behind."""
+        """Embed the passages that have no vector."""
+        if not self._embedder:
+            return
+        with self._backend.read() as sql:
+            owner = passages.owner_of(sql, user)
+        if owner and owner.embedded < owner.last and (space := self._embedder.space()):
+            self._embed([user], space, sys.maxsize if limit is None else limit, progress)
 
     def reindex(self, progress: Progress | None = None) -> None:
-        """Keyword search has no embedder to adopt."""
+        """Adopt this process's embedder: drop every vector, and embed again."""
+        if not self._embedder:
+            raise UsageError("there is no embedder to reindex with: install the 'semantic' extra, or pass embeddings=")
+        self._embedder.adopt()
+        with self._backend.read() as sql:
+            users = passages.users(sql)
+        if not ((space := self._embedder.space()) and self._embed(users, space, sys.maxsize, progress)):
+            raise ModelError("reindexing stopped, as the embedder failed or was replaced: search will catch up later")
+
+    def _embed(self, users: Sequence[str], space: Space, limit: int, progress: Progress | None) -> bool:
+        done = total = 0
+        if progress:
+            with self._backend.read() as sql:
+                owners = filter(None, (passages.owner_of(sql, user) for user in users))
+                total = sum(min(limit, passages.count_after(sql, owner, owner.embedded)) for owner in owners)
+
+        def advance(count: int) -> None:
+            nonlocal done
+            done += count
+            if progress:
+                progress(done, max(done, total))
+
+        return all(self._meanings.catch_up(user, space, limit, advance) for user in users)
 
     def rank_facts(self, user: str, query: str, texts: Sequence[str]) -> list[int]:
-        terms = content_terms(query)
-        return sorted(range(len(texts)), key=lambda index: -len(terms & content_terms(texts[index])))
+        """The index of every text, closest first."""
+        query, likeness = clipped(query), None
+        if len(texts) > 1 and (embedded := self._embedded(query)):
+            likeness = self._meanings.fact_likeness(user, *embedded, texts)
+        return self._facts.order(query, texts, likeness)
 
     def recall(
         self,
@@ -58,24 +123,67 @@ class Search:
         relevant_only: bool = False,
         now: datetime,
     ) -> list[Excerpt]:
+        """The best excerpt of each of the best messages, among the user's shared ones and all of `thread_id`.
+
+        `skip` holds ids of messages in `thread_id`. `relevant_only` is for recall that nobody asked for: it usually
+        returns nothing.
+        """
+        asked = read_query(query, now)
+        if limit <= 0 or not (asked.subjects if relevant_only else asked.text.strip()):
+            return []
+        self.catch_up(user, limit=_CATCH_UP)
         with self._backend.read() as sql:
             if not (owner := passages.owner_of(sql, user)):
                 return []
-            thread = threads.find(sql, thread_id) if thread_id else None
-            view = passages.View(thread.key if thread and thread.user == user else 0, not only_thread)
-            seen = set(passages.of_messages(sql, view.thread, skip).values())
-            scores: dict[int, float] = Counter()  # type: ignore[assignment]
-            for term in sorted(content_terms(query))[:32]:
-                ids = passages.holding(self._backend, sql, owner, view, [passages.code(term)], 200)
-                for id_ in ids:
-                    scores[id_] += math.log(1 + owner.passages / len(ids))
-            found: list[Excerpt] = []
-            room = math.inf if max_chars is None else max_chars
-            for passage in sorted(passages.fetch(sql, view, scores), key=lambda each: -scores[each.id]):
-                if len(found) < limit and passage.mark not in seen and passage.stop - passage.start <= room:
-                    seen.add(passage.mark)
-                    room -= passage.stop - passage.start
-                    place, message = passages.source(sql, passage)
-                    text, time = text_of(message)[passage.start : passage.stop], from_seconds(passage.time)
-                    found.append(Excerpt(text, str(message.id), place, time, passage.role, message.name))
-            return found
+            speakers = passages.speakers(sql, owner, [*map(code, asked.terms)])
+        names = [term for term in asked.terms if code(term) in speakers]
+        embedded = self._embedded(without_names(asked.text, names) if 0 < len(names) < len(asked.terms) else asked.text)
+
+        wanted = limit if max_chars is None else min(limit, max_chars // 100)
+        effort = _UNASKED if relevant_only else Effort(max(_POSTINGS, 2 * wanted), _CANDIDATES + wanted, False)
+        with self._backend.read() as sql:
+            if not ((owner := passages.owner_of(sql, user)) and owner.passages):
+                return []
+            thread = threads.find(sql, thread_id) if thread_id is not None else None
+            here = thread if thread and thread.user == user else None
+            view = View(here.key if here else 0, shared=not only_thread)
+            skipped = passages.of_messages(sql, view.thread, skip)
+            with self._sense(sql, owner, embedded) as sense:
+                lookup = Lookup(self._backend, sql, owner, view, effort, skipped)
+                ranked = lookup.ranked(asked, speakers, sense, thrifty=max_chars is not None)
+            return [_excerpt(sql, each, here) for each in _fitting(ranked, {*skipped.values()}, limit, max_chars)]
+
+    def _embedded(self, query: str) -> tuple[Space, bytes] | None:
+        space = self._embedder.space() if self._embedder and query.strip() else None
+        vector = self._embedder.query(query) if self._embedder and space else None
+        return (space, vector) if space and vector and any(vector) else None
+
+    @contextmanager
+    def _sense(self, sql: Sql, owner: Owner, embedded: tuple[Space, bytes] | None) -> Iterator[Sense | None]:
+        if self._embedder and embedded and self._embedder.current(sql, embedded[0]):
+            with self._meanings.index(sql, owner) as index:
+                yield Sense(embedded[0], index, embedded[1]) if index else None
+        else:
+            yield None
+
+
+def _fitting(ranked: Sequence[Passage], seen: set[int], limit: int, max_chars: int | None) -> list[Passage]:
+    """One passage for each message. One that does not fit is passed over, since a shorter one may."""
+    taken: list[Passage] = []
+    room = math.inf if max_chars is None else max_chars
+    for passage in ranked:
+        if len(taken) < limit and passage.mark not in seen and passage.stop - passage.start <= room:
+            taken.append(passage)
+            seen.add(passage.mark)
+            room -= passage.stop - passage.start
+    return taken
+
+
+def _excerpt(sql: Sql, passage: Passage, here: ThreadRow | None) -> Excerpt:
+    thread_id, message = passages.source(sql, passage)
+    message_id = str(message.id)
+    # A fork holds copies of its parent's messages. The copy to name is the one in the current thread.
+    if here and here.id != thread_id and passage.mark in passages.of_messages(sql, here.key, [message_id]).values():
+        thread_id = here.id
+    text = text_of(message)[passage.start : passage.stop]
+    return Excerpt(text, message_id, thread_id, from_seconds(passage.time), passage.role, message.name)

@@ -1,0 +1,90 @@
+"""What a query asks for. The cues are English; in other languages a query is just its terms."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+
+from earmark.core.dates import Period, periods_in
+from earmark.core.terms import content_terms, terms_of
+
+MAX_CHARS = 1200
+MAX_TERMS = 32
+_MAX_QUESTIONS = 3
+
+_SENTENCE = re.compile(r"(?:[^.!?\n。！？]|\.(?=\S))+[.!?。！？]*")
+_ASKS = re.compile(
+    r"[?？]|^\W*(?:what|when|where|which|who|why|how)\b|\b(?:remind|tell|give|show) me\b|\b(?:remember|recall)\b", re.I
+)
+_LOOKS_BACK = re.compile(
+    r"\b(?:my|our|did|was|were|again|earlier|before|remind|remember|recall|said|told|mentioned)\b"
+    r"|\b(?:do|am|have) (?:i|we)\b|我",
+    re.I,
+)
+_FOR_TIME = re.compile(r"\b(?:when (?:did|was|were|is|will|do)|how long|(?:what|which) (?:date|day|month|year))", re.I)
+_FOR_REPLY = re.compile(r"(?<!can )(?<!could )(?<!would )(?<!do )\byou (?:sa|t|g|wr|recomm|sugg|advi|expl|ment)", re.I)
+_NAME = re.compile(r"(\w+)(?:['’]s\b)?")
+# Words of asking and of small talk, which say nothing about the subject.
+_CHATTER = """
+actually ago ahead already alright anything anyway appreciate ask awesome back bye chat cheers continue conversation
+cool discuss earlier else evening everything exactly excellent explain fine get give go going good goodbye got great
+haha hello help helpful hey hi hmm interesting keep know last later let like lol lot make maybe mention morning much
+need next nice night oh ok okay one perfect please previously question quick really recall remember remind right said
+say see sense show something sorry sounds still sure talk tell thank thanks thing think time today told try use want way
+welcome well wow yeah yep yes yesterday 什么 是 的 了 吗 呢 我 你 多少 哪里 谢谢 你好
+"""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What one question, or the whole query, is about."""
+
+    terms: frozenset[str]
+    asks: bool
+    looks_back: bool
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    terms: tuple[str, ...]
+    subjects: tuple[Subject, ...]
+    periods: tuple[Period, ...]
+    for_time: bool  # It asks when.
+    for_reply: bool  # It asks what the assistant said.
+
+
+def clipped(text: str) -> str:
+    """A long message puts its request at one end."""
+    return text if len(text) <= MAX_CHARS else f"{text[: MAX_CHARS // 3]}\n{text[-MAX_CHARS * 2 // 3 :]}"
+
+
+def read_query(query: str, now: datetime) -> Query:
+    text = clipped(query)
+    sentences = _SENTENCE.findall(text)[::-1]
+    questions = [sentence for sentence in sentences if _ASKS.search(sentence)][:_MAX_QUESTIONS]
+    ends_first = [*questions, *sentences[:1], *sentences[-1:], *sentences]
+    terms = tuple(dict.fromkeys(term for sentence in ends_first for term in terms_of(sentence)))[:MAX_TERMS]
+    telling = frozenset(terms) - _chatter()
+    subjects = [Subject(telling & content_terms(each), True, bool(_LOOKS_BACK.search(each))) for each in questions]
+    if len(sentences) > 1 or not questions:
+        subjects.append(Subject(telling, bool(questions), False))
+    return Query(
+        text,
+        terms,
+        tuple(subject for subject in subjects if subject.terms),
+        tuple(periods_in(text, now)),
+        for_time=bool(_FOR_TIME.search(text)),
+        for_reply=bool(_FOR_REPLY.search(text)),
+    )
+
+
+@cache
+def _chatter() -> frozenset[str]:
+    return frozenset(terms_of(_CHATTER))
+
+
+def without_names(text: str, names: Collection[str]) -> str:
+    """People seldom say their own name, so it only pulls a query's meaning towards greetings."""
+    return " ".join(_NAME.sub(lambda word: "" if content_terms(word[1]) & {*names} else word[0], text).split())

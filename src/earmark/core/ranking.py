@@ -1,0 +1,198 @@
+"""Scores passages against a query, and judges whether one is worth recalling unasked.
+
+A score is a sum of log-odds. The weights were fitted on LoCoMo and rounded, but for those of role and of long
+messages, which LoCoMo cannot measure.
+"""
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+from earmark.core.passages import ASKS, DATED, ENDS_ASKING, PERSONAL, SHORTEST, Passage, code, unpack
+from earmark.core.queries import Query
+
+_K1, _B = 0.9, 0.5  # BM25.
+_KEYWORDS = 0.43
+_LEAST_SPREAD = 0.125  # Without this floor, one very rare term would outweigh everything else.
+_MEANING, _NEARBY_MEANING, _QUESTION_MEANING = 0.52, 0.36, 0.22
+# How much of a term counts when it is in a message this far before (-) or after (+).
+LENT = {-1: 0.6, -2: 0.6, 1: 0.6, 2: 0.5}
+_LENT_BY_QUESTION = 0.85
+_PAUSE = 6 * 3600
+_SPEAKER, _OWN, _OWN_IF_FOR_REPLY = 2.5, 1.5, 0.3
+_IN_PERIOD, _NEAR_PERIOD = 2.2, 2.6
+DAY_BEFORE, WEEK_AFTER = 86_400, 7 * 86_400  # People tell of a day for some time after it.
+_TRAITS = {ENDS_ASKING: -0.65, PERSONAL: 0.35, DATED: 0.5}
+_DATED_IF_FOR_TIME = 2.0
+_OPENS = 0.7
+_LENGTH, _FULL_LENGTH = 0.3, 200
+_PER_PASSAGE = 0.6  # A long message has many chances to match.
+
+# For recall unasked: the share of a subject's weight that a passage must hold, and the likeness that does as well.
+_NEEDED_LOOKING_BACK, _NEEDED_ASKING, _NEEDED_STATING = (0.4, 0.42), (0.6, 0.55), (0.75, 0.7)
+_TINY_HISTORY = 50
+_FEW, _COMMON = 8, 0.05
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """Likeness to the query, from 0 (unrelated texts) to 1, with its mean and spread over the user's passages."""
+
+    likeness: Mapping[int, float]
+    mean: float
+    spread: float
+
+
+@dataclass(frozen=True)
+class Statistics:
+    passages: int
+    terms: int
+    holders: Mapping[int, float]  # For each code in the query: how many passages hold it.
+
+    def weight(self, term: int) -> float:
+        holders = self.holders[term]
+        return math.log(1 + (self.passages - holders + 0.5) / (holders + 0.5))
+
+
+class Relevance:
+    """Whether some terms, or some likeness, cover enough of what the query is about."""
+
+    def __init__(self, query: Query, statistics: Statistics) -> None:
+        self._tests: list[tuple[dict[int, float], float, float, bool]] = []
+        holders, total = statistics.holders, statistics.passages
+        # The floor and the padding keep a word that is missing from a short history from outweighing those in it.
+        weights = {term: math.log(1 + (total + _TINY_HISTORY) / max(count, 2)) for term, count in holders.items()}
+        self._distinctive = {term for term, count in holders.items() if count <= max(_FEW, _COMMON * total)}
+        for subject in query.subjects:
+            if terms := {term: weights[term] for term in map(code, subject.terms) if term in weights}:
+                asking = _NEEDED_LOOKING_BACK if subject.looks_back else _NEEDED_ASKING
+                share, likeness = asking if subject.asks else _NEEDED_STATING
+                self._tests.append((terms, share * sum(terms.values()), likeness, subject.looks_back))
+
+    def holds(self, terms: Collection[int], likeness: float) -> bool:
+        for weights, needed, needed_likeness, looks_back in self._tests:
+            held = [term for term in terms if term in weights]
+            if not looks_back and self._distinctive.isdisjoint(weights):
+                continue  # More of what is said all the time.
+            covered = sum(map(weights.__getitem__, held)) >= needed
+            if likeness >= needed_likeness or (covered and (looks_back or not self._distinctive.isdisjoint(held))):
+                return True
+        return False
+
+
+class Ranking:
+    def __init__(
+        self,
+        query: Query,
+        statistics: Statistics,
+        speakers: Collection[int],
+        meaning: Meaning | None,
+        passages: Iterable[Passage],
+    ) -> None:
+        self._query = query
+        self._speakers = speakers
+        self._meaning = meaning
+        self._weights = _scaled_weights(statistics)
+        self._wanted = len(statistics.holders)
+        self._mean_terms = max(1, statistics.terms / statistics.passages)
+        passages = [*passages]
+        self._places = {(each.thread, each.position): each for each in passages}
+        self._hits = {each.id: self._keywords(each) for each in passages}
+        self._standing = {each.id: self._standard_score(each) for each in passages}
+
+    def ordered(self, passages: Iterable[Passage], *, thrifty: bool) -> list[Passage]:
+        """Best first, newest among equals. `thrifty` weighs each against the room that it takes."""
+        scored = [(score, each) for each in passages if (score := self._score(each)) is not None]
+        if thrifty:
+            scored = [(score - _cost(each), each) for score, each in scored]
+        ordered = [each for _, each in sorted(scored, key=lambda pair: (pair[0], pair[1].time, pair[1].id))][::-1]
+        # Whoever searches for exact words expects them first, before any neighbour or likeness.
+        exact = next((each for each in ordered if len(self._hits[each.id]) == self._wanted > 0), None)
+        return [exact, *(each for each in ordered if each is not exact)] if exact else ordered
+
+    def relevant(self, passage: Passage, relevance: Relevance) -> bool:
+        """An answer is as relevant as the question before it."""
+        before = self._neighbours(passage).get(-1)
+        likeness = self._meaning.likeness if self._meaning else {}
+        judged = [passage, before] if before and before.traits & ASKS else [passage]
+        return any(relevance.holds(self._hits[each.id], likeness.get(each.id, 0)) for each in judged)
+
+    def _keywords(self, passage: Passage) -> dict[int, float]:
+        codes = unpack(passage.codes)
+        damping = _K1 * (1 - _B + _B * len(codes) / self._mean_terms)
+        counts = ((term, codes.count(term)) for term in self._weights.keys() & codes)
+        return {term: self._weights[term] * count * (_K1 + 1) / (count + damping) for term, count in counts}
+
+    def _standard_score(self, passage: Passage) -> float:
+        meaning = self._meaning
+        if meaning is None:
+            return 0
+        if passage.id not in meaning.likeness:
+            return sum(self._hits[passage.id].values())  # It has no vector yet, so its keywords speak twice.
+        return (meaning.likeness[passage.id] - meaning.mean) / meaning.spread
+
+    def _neighbours(self, passage: Passage) -> dict[int, Passage]:
+        """Short messages lean on each other for their subject. A long one, or a pause, ends the run."""
+        found: dict[int, Passage] = {}
+        if passage.whole:
+            for offset in LENT:
+                other = self._places.get((passage.thread, passage.position + offset))
+                reached = offset in (-1, 1) or offset // 2 in found
+                if other and reached and other.whole and abs(other.time - passage.time) < _PAUSE:
+                    found[offset] = other
+        return found
+
+    def _score(self, passage: Passage) -> float | None:
+        """None if nothing ties the passage to the query."""
+        hits, own = dict(self._hits[passage.id]), self._standing[passage.id]
+        neighbours = self._neighbours(passage)
+        nearby, asked = 0.0 if neighbours else max(0, own) * LENT[1], 0.0
+        for offset, other in neighbours.items():
+            share, standing = LENT[offset], self._standing[other.id]
+            if offset == -1 and other.traits & ASKS:
+                share, asked = _LENT_BY_QUESTION, max(0, standing)
+            nearby = max(nearby, standing)
+            for term, value in self._hits[other.id].items():
+                hits[term] = max(hits.get(term, 0), share * value)
+        named = self._named(passage)
+        if not (hits or named or self._meaning):
+            return None
+        meaning = _MEANING * own + _NEARBY_MEANING * nearby + _QUESTION_MEANING * asked
+        return sum(hits.values()) + meaning + named + self._prior(passage) + _OPENS * self._opens(passage)
+
+    def _named(self, passage: Passage) -> float:
+        score = _SPEAKER * (passage.speaker in self._speakers)
+        if periods := self._query.periods:
+            score += _IN_PERIOD * any(start <= passage.time < stop for start, stop in periods)
+            score += _NEAR_PERIOD * any(a - DAY_BEFORE <= passage.time < b + WEEK_AFTER for a, b in periods)
+        return score
+
+    def _prior(self, passage: Passage) -> float:
+        score = _LENGTH * math.log(min(passage.size, _FULL_LENGTH))
+        if passage.whole:
+            score += sum(weight for trait, weight in _TRAITS.items() if passage.traits & trait)
+        else:
+            score -= _PER_PASSAGE * math.log(min(passage.size / SHORTEST, 10))
+        if self._query.for_time and passage.traits & DATED:
+            score += _DATED_IF_FOR_TIME
+        if not self._speakers and (passage.role == "user" or passage.speaker is not None):
+            score += _OWN_IF_FOR_REPLY if self._query.for_reply else _OWN
+        return score
+
+    def _opens(self, passage: Passage) -> bool:
+        """People bring their news at the start of a conversation."""
+        before = self._places.get((passage.thread, passage.position - 2))
+        return passage.position < 2 or (before is not None and passage.time - before.time >= _PAUSE)
+
+
+def _scaled_weights(statistics: Statistics) -> dict[int, float]:
+    """Scaled so that their sum in a passage is a z-score, as its meaning is."""
+    weights = {term: statistics.weight(term) for term, holders in statistics.holders.items() if holders}
+    shares = {term: statistics.holders[term] / statistics.passages for term in weights}
+    spread = math.sqrt(sum(weights[term] ** 2 * share * (1 - share) for term, share in shares.items()))
+    scale = max(spread, _LEAST_SPREAD * math.hypot(*weights.values()))
+    return {term: _KEYWORDS * weight / scale for term, weight in weights.items()}
+
+
+def _cost(passage: Passage) -> float:
+    return math.log(passage.stop - passage.start + 100)

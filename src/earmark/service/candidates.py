@@ -1,0 +1,129 @@
+"""One search. However long the history, it reads a bounded number of postings and scores a bounded few passages."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from earmark.core.passages import Passage, code
+from earmark.core.queries import Query
+from earmark.core.ranking import DAY_BEFORE, LENT, WEEK_AFTER, Meaning, Ranking, Relevance, Statistics
+from earmark.service.embedder import Space
+from earmark.stores import passages
+from earmark.stores.backend import Backend, Sql
+from earmark.stores.passages import OWN, Owner, View
+
+if TYPE_CHECKING:
+    from earmark.core.vectors import VectorIndex
+
+_LEAST_SPREAD = 0.05
+
+
+class Effort(NamedTuple):
+    postings: int  # For each term.
+    candidates: int  # From each source: keywords, meaning, dates.
+    relevant_only: bool
+
+
+class Sense(NamedTuple):
+    """What it takes to search by meaning."""
+
+    space: Space
+    vectors: "VectorIndex"
+    query: bytes
+
+
+class Lookup:
+    def __init__(
+        self, backend: Backend, sql: Sql, owner: Owner, view: View, effort: Effort, skip: Collection[int]
+    ) -> None:
+        self._backend = backend
+        self._sql = sql
+        self._owner = owner
+        self._view = view
+        self._effort = effort
+        self._skip = skip
+
+    def ranked(self, query: Query, speakers: Collection[int], sense: Sense | None, *, thrifty: bool) -> list[Passage]:
+        terms = [term for term in map(code, query.terms) if term not in speakers] or [*speakers]
+        statistics, held = self._postings(terms)
+        relevance = Relevance(query, statistics) if self._effort.relevant_only else None
+        ids = self._by_keyword(statistics, held, relevance)
+        view, skip = self._view, [*self._skip]
+        nearest = sense and sense.vectors.nearest(sense.query, view.thread, view.shared, skip, self._effort.candidates)
+        if sense and nearest:
+            likeness = _likeness(sense, nearest[0])
+            ids |= {id_ for id_ in likeness if not relevance or relevance.holds((), likeness[id_])}
+        if not relevance:
+            ids |= {*self._by_date(query)}
+        if not ids:
+            return []
+
+        found = passages.fetch(self._sql, view, ids)
+        known = found + self._around(found)
+        meaning = None
+        if sense and nearest:
+            spread = max(nearest[2] / (1 - sense.space.floor), _LEAST_SPREAD)
+            meaning = Meaning(_likeness(sense, [each.id for each in known]), sense.space.likeness(nearest[1]), spread)
+        ranking = Ranking(query, statistics, speakers, meaning, known)
+        # Of a long message, only a passage that was found for itself is worth showing.
+        eligible = [each for each in known if each.whole or each.id in ids]
+        if relevance:
+            eligible = [each for each in eligible if ranking.relevant(each, relevance)]
+        return ranking.ordered(eligible, thrifty=thrifty)
+
+    def _holding(self, terms: list[int], limit: int) -> list[int]:
+        return passages.holding(self._backend, self._sql, self._owner, self._view, terms, limit)
+
+    def _postings(self, terms: list[int]) -> tuple[Statistics, dict[int, set[int]]]:
+        """Read the newest passages of each term. Return which terms each passage is then known to hold."""
+        owner, limit = self._owner, self._effort.postings
+        holders: dict[int, float] = {}
+        held: dict[int, set[int]] = defaultdict(set)
+        for term in terms:
+            ids = self._holding([term], limit)
+            holders[term] = len(ids)
+            if len(ids) == limit:
+                # Its rate among recent passages may be a burst, so go only part of the way to what that rate implies.
+                implied = limit * owner.passages / (owner.last - owner.number(ids[-1]) + 1)
+                holders[term] = min(max(limit, limit**0.25 * implied**0.75), owner.passages)
+            for id_ in ids:
+                held[id_].add(term)
+        # An old passage that has only common terms is still found by their combination, or as the user's own.
+        common = sorted((term for term in terms if holders[term] >= limit), key=holders.__getitem__)
+        combinations = {(*common[:size], *own) for size in (1, 2, 4) for own in ((), (OWN,))} if common else set()
+        for together in combinations:
+            if len(together) > 1:
+                for id_ in self._holding([*together], limit // 4):
+                    held[id_].update(term for term in together if term != OWN)
+        return Statistics(owner.passages, owner.terms, holders), held
+
+    def _by_keyword(self, statistics: Statistics, held: dict[int, set[int]], relevance: Relevance | None) -> set[int]:
+        weights = {term: statistics.weight(term) for term in statistics.holders}
+        groups: dict[frozenset[int], list[int]] = defaultdict(list)
+        for id_, terms in held.items():
+            if id_ not in self._skip:
+                groups[frozenset(terms)].append(id_)
+        ordered = [
+            id_
+            for terms in sorted(groups, key=lambda terms: -math.fsum(map(weights.__getitem__, terms)))
+            if not relevance or relevance.holds(terms, 0)
+            for id_ in sorted(groups[terms], reverse=True)
+        ]
+        count = self._effort.candidates
+        # Long replies have many passages each, and must not crowd out what the user said.
+        own = passages.written_by_user(self._sql, ordered[count : count * 10])
+        return {*ordered[:count], *[id_ for id_ in ordered[count : count * 10] if id_ in own][: count // 2]}
+
+    def _by_date(self, query: Query) -> Iterator[int]:
+        for start, stop in query.periods:
+            for period in ((start, stop), (start - DAY_BEFORE, stop + WEEK_AFTER)):
+                yield from passages.during(self._sql, self._owner, self._view, *period, self._effort.candidates)
+
+    def _around(self, found: list[Passage]) -> list[Passage]:
+        places = {(each.thread, each.position + offset) for each in found if each.whole for offset in LENT}
+        return passages.at(self._sql, self._view, places - {(each.thread, each.position) for each in found})
+
+
+def _likeness(sense: Sense, ids: list[int]) -> dict[int, float]:
+    return {id_: sense.space.likeness(cosine) for id_, cosine in sense.vectors.cosines(ids, sense.query).items()}
