@@ -30,18 +30,24 @@ _YEARS_BACK = 3
 _ONE_DAY = timedelta(days=1)
 
 
-def periods_in(query: str, now: datetime) -> list[Period]:
-    """Days are UTC days. A date with no year stands for that date in each recent year."""
+def periods_in(query: str, now: datetime) -> tuple[list[Period], list[str]]:
+    """Return the periods, and the words of each day and month that are named together.
+
+    Days are UTC days. A date with no year stands for that date in each recent year.
+    """
+    days = []
     text = query.lower()
     found: list[tuple[datetime, datetime]] = []
     for form in _FORMS:
         for match in [*re.finditer(form, text)][:_MOST]:
             if named := _named(match.groupdict(), now):
                 found += named
+                if match.groupdict().get("day"):
+                    days.append(f"{match['month']} {match['day']}")
                 text = text.replace(match[0], " ")
     if not found and (relative := re.search(_RELATIVE, text)):
         found = [_relative(relative, now.astimezone(UTC))]
-    return [(start.timestamp(), stop.timestamp()) for start, stop in found[: _MOST * (_YEARS_BACK + 1)]]
+    return [(start.timestamp(), stop.timestamp()) for start, stop in found[: _MOST * (_YEARS_BACK + 1)]], days
 
 
 def _named(parts: dict[str, str | None], now: datetime) -> list[tuple[datetime, datetime]]:

@@ -27,7 +27,8 @@ _TRAITS = {
     PERSONAL: re.compile(r"\b(?:i|my|me|we|our)\b"),
     DATED: re.compile(
         r"\b(?:yesterday|today|tomorrow|tonight|ago|recently|last|next|since|week|weekend|month|year|20\d\d"
-        r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day)s?\b"
+        r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day|january|february|march|april|june|july|august|september|october"
+        r"|november|december|may \d+)s?\b"
     ),
 }
 

@@ -1,11 +1,11 @@
-"""Scores passages against a query, and judges whether one is worth recalling unasked.
+"""Scores passages against a query.
 
 A score is a sum of log-odds. The weights were fitted on LoCoMo and rounded, but for those of role and of long
 messages, which LoCoMo cannot measure.
 """
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from earmark.core.passages import ASKS, DATED, ENDS_ASKING, PERSONAL, SHORTEST, Passage, code, unpack
@@ -19,7 +19,8 @@ _MEANING, _NEARBY_MEANING, _QUESTION_MEANING = 0.52, 0.36, 0.22
 LENT = {-1: 0.6, -2: 0.6, 1: 0.6, 2: 0.5}
 _LENT_BY_QUESTION = 0.85
 _PAUSE = 6 * 3600
-_SPEAKER, _OWN, _OWN_IF_FOR_REPLY = 2.5, 1.5, 0.3
+_SPEAKER, _OWN, _OWN_IF_FOR_REPLY = 2.5, 2.0, 0.3
+_NAME_AS_WORD = 0.15  # In a message, a speaker's name is mostly a greeting to them.
 _IN_PERIOD, _NEAR_PERIOD = 2.2, 2.6
 DAY_BEFORE, WEEK_AFTER = 86_400, 7 * 86_400  # People tell of a day for some time after it.
 _TRAITS = {ENDS_ASKING: -0.65, PERSONAL: 0.35, DATED: 0.5}
@@ -27,11 +28,6 @@ _DATED_IF_FOR_TIME = 2.0
 _OPENS = 0.7
 _LENGTH, _FULL_LENGTH = 0.3, 200
 _PER_PASSAGE = 0.6  # A long message has many chances to match.
-
-# For recall unasked: the share of a subject's weight that a passage must hold, and the likeness that does as well.
-_NEEDED_LOOKING_BACK, _NEEDED_ASKING, _NEEDED_STATING = (0.4, 0.42), (0.6, 0.55), (0.75, 0.7)
-_TINY_HISTORY = 50
-_FEW, _COMMON = 8, 0.05
 
 
 @dataclass(frozen=True)
@@ -48,50 +44,22 @@ class Statistics:
     passages: int
     terms: int
     holders: Mapping[int, float]  # For each code in the query: how many passages hold it.
+    speakers: Collection[int]  # Those of them that name a speaker.
 
     def weight(self, term: int) -> float:
         holders = self.holders[term]
-        return math.log(1 + (self.passages - holders + 0.5) / (holders + 0.5))
-
-
-class Relevance:
-    """Whether some terms, or some likeness, cover enough of what the query is about."""
-
-    def __init__(self, query: Query, statistics: Statistics) -> None:
-        self._tests: list[tuple[dict[int, float], float, float, bool]] = []
-        holders, total = statistics.holders, statistics.passages
-        # The floor and the padding keep a word that is missing from a short history from outweighing those in it.
-        weights = {term: math.log(1 + (total + _TINY_HISTORY) / max(count, 2)) for term, count in holders.items()}
-        self._distinctive = {term for term, count in holders.items() if count <= max(_FEW, _COMMON * total)}
-        for subject in query.subjects:
-            if terms := {term: weights[term] for term in map(code, subject.terms) if term in weights}:
-                asking = _NEEDED_LOOKING_BACK if subject.looks_back else _NEEDED_ASKING
-                share, likeness = asking if subject.asks else _NEEDED_STATING
-                self._tests.append((terms, share * sum(terms.values()), likeness, subject.looks_back))
-
-    def holds(self, terms: Collection[int], likeness: float) -> bool:
-        for weights, needed, needed_likeness, looks_back in self._tests:
-            held = [term for term in terms if term in weights]
-            if not looks_back and self._distinctive.isdisjoint(weights):
-                continue  # More of what is said all the time.
-            covered = sum(map(weights.__getitem__, held)) >= needed
-            if likeness >= needed_likeness or (covered and (looks_back or not self._distinctive.isdisjoint(held))):
-                return True
-        return False
+        rarity = math.log(1 + (self.passages - holders + 0.5) / (holders + 0.5))
+        return rarity * _NAME_AS_WORD if term in self.speakers else rarity
 
 
 class Ranking:
     def __init__(
-        self,
-        query: Query,
-        statistics: Statistics,
-        speakers: Collection[int],
-        meaning: Meaning | None,
-        passages: Iterable[Passage],
+        self, query: Query, statistics: Statistics, meaning: Meaning | None, passages: Iterable[Passage]
     ) -> None:
         self._query = query
-        self._speakers = speakers
+        self._speakers = statistics.speakers
         self._meaning = meaning
+        self._dates = [{*map(code, terms)} for terms in query.dates]
         self._weights = _scaled_weights(statistics)
         self._wanted = len(statistics.holders)
         self._mean_terms = max(1, statistics.terms / statistics.passages)
@@ -100,22 +68,23 @@ class Ranking:
         self._hits = {each.id: self._keywords(each) for each in passages}
         self._standing = {each.id: self._standard_score(each) for each in passages}
 
-    def ordered(self, passages: Iterable[Passage], *, thrifty: bool) -> list[Passage]:
-        """Best first, newest among equals. `thrifty` weighs each against the room that it takes."""
+    def ordered(self, passages: Iterable[Passage], *, thrifty: bool, margin: float) -> list[Passage]:
+        """Those within `margin` of the best, best first. `thrifty` weighs each against the room that it takes."""
         scored = [(score, each) for each in passages if (score := self._score(each)) is not None]
         if thrifty:
             scored = [(score - _cost(each), each) for score, each in scored]
-        ordered = [each for _, each in sorted(scored, key=lambda pair: (pair[0], pair[1].time, pair[1].id))][::-1]
+        scored.sort(key=lambda pair: (pair[0], pair[1].time, pair[1].id), reverse=True)
+        ordered = [each for score, each in scored if score >= scored[0][0] - margin]
         # Whoever searches for exact words expects them first, before any neighbour or likeness.
-        exact = next((each for each in ordered if len(self._hits[each.id]) == self._wanted > 0), None)
+        exact = next((each for _, each in scored if len(self._hits[each.id]) == self._wanted > 0), None)
         return [exact, *(each for each in ordered if each is not exact)] if exact else ordered
 
-    def relevant(self, passage: Passage, relevance: Relevance) -> bool:
-        """An answer is as relevant as the question before it."""
+    def relevant(self, passage: Passage, holds: Callable[[Collection[int], float], bool]) -> bool:
+        """`holds` judges terms and a likeness. An answer is as relevant as the question before it."""
         before = self._neighbours(passage).get(-1)
         likeness = self._meaning.likeness if self._meaning else {}
         judged = [passage, before] if before and before.traits & ASKS else [passage]
-        return any(relevance.holds(self._hits[each.id], likeness.get(each.id, 0)) for each in judged)
+        return any(holds(self._hits[each.id], likeness.get(each.id, 0)) for each in judged)
 
     def _keywords(self, passage: Passage) -> dict[int, float]:
         codes = unpack(passage.codes)
@@ -162,7 +131,9 @@ class Ranking:
 
     def _named(self, passage: Passage) -> float:
         score = _SPEAKER * (passage.speaker in self._speakers)
-        if periods := self._query.periods:
+        if any(terms <= self._hits[passage.id].keys() for terms in self._dates):
+            score += _IN_PERIOD + _NEAR_PERIOD  # To speak of a day is as good as to speak on it.
+        elif periods := self._query.periods:
             score += _IN_PERIOD * any(start <= passage.time < stop for start, stop in periods)
             score += _NEAR_PERIOD * any(a - DAY_BEFORE <= passage.time < b + WEEK_AFTER for a, b in periods)
         return score

@@ -7,7 +7,7 @@ from functools import lru_cache
 _STOP_WORDS = """
 a about above after again against all also am an and any are aren as at be because been before being below between
 both but by can cannot could couldn d did didn do does doesn doing don down during each few for from further had hadn
-has hasn have haven having he her here hers herself him himself his how i if in into is isn it its itself just ll m may
+has hasn have haven having he her here hers herself him himself his how i if in into is isn it its itself just ll m
 me might more most must my myself no nor not now of off on once only or other our ours ourselves out over own re s same
 shall she should shouldn so some such t than that the their theirs them themselves then there these they this those
 through to too under until up us ve very was wasn we were weren what when where which while who whom whose why will
@@ -21,6 +21,7 @@ _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"  # Indic vowel 
 _WORD = re.compile(rf"([{_UNSPACED}]+)|{_LETTER}+(?:[-_./:@,]{_LETTER}+)*")
 _ASCII_WORD = re.compile(r"[a-z0-9]+(?:[-_./:@,][a-z0-9]+)*")
 _JOINER = re.compile(r"[-_./:@,]")
+_ORDINAL = re.compile(r"(\d+)(?:st|nd|rd|th)")
 _ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
 _BARE = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 _LONGEST = 64
@@ -59,7 +60,7 @@ def _of_word(word: str) -> tuple[str, ...]:
 
 def _stem(word: str) -> str:
     if not (word.isascii() and word.isalpha()):
-        return word
+        return ordinal[1] if (ordinal := _ORDINAL.fullmatch(word)) else word
     from snowballstemmer.english_stemmer import EnglishStemmer
 
     # A stemmer holds the word that it is working on, so OS threads cannot share one.

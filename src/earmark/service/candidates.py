@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from earmark.core.passages import Passage, code
 from earmark.core.queries import Query
-from earmark.core.ranking import DAY_BEFORE, LENT, WEEK_AFTER, Meaning, Ranking, Relevance, Statistics
+from earmark.core.ranking import DAY_BEFORE, LENT, WEEK_AFTER, Meaning, Ranking, Statistics
+from earmark.core.relevance import MARGIN, Relevance
 from earmark.service.embedder import Space
 from earmark.stores import passages
 from earmark.stores.backend import Backend, Sql
@@ -45,8 +46,8 @@ class Lookup:
         self._skip = skip
 
     def ranked(self, query: Query, speakers: Collection[int], sense: Sense | None, *, thrifty: bool) -> list[Passage]:
-        terms = [term for term in map(code, query.terms) if term not in speakers] or [*speakers]
-        statistics, held = self._postings(terms)
+        holders, held = self._postings([*map(code, query.terms)])
+        statistics = Statistics(self._owner.passages, self._owner.terms, holders, speakers)
         relevance = Relevance(query, statistics) if self._effort.relevant_only else None
         ids = self._by_keyword(statistics, held, relevance)
         view, skip = self._view, [*self._skip]
@@ -54,8 +55,8 @@ class Lookup:
         if sense and nearest:
             likeness = _likeness(sense, nearest[0])
             ids |= {id_ for id_ in likeness if not relevance or relevance.holds((), likeness[id_])}
-        if not relevance:
-            ids |= {*self._by_date(query)}
+        dated = {*self._by_date(query)} if not relevance or relevance.recalling else set()
+        ids |= dated
         if not ids:
             return []
 
@@ -65,27 +66,30 @@ class Lookup:
         if sense and nearest:
             spread = max(nearest[2] / (1 - sense.space.floor), _LEAST_SPREAD)
             meaning = Meaning(_likeness(sense, [each.id for each in known]), sense.space.likeness(nearest[1]), spread)
-        ranking = Ranking(query, statistics, speakers, meaning, known)
+        ranking = Ranking(query, statistics, meaning, known)
         # Of a long message, only a passage that was found for itself is worth showing.
         eligible = [each for each in known if each.whole or each.id in ids]
         if relevance:
-            eligible = [each for each in eligible if ranking.relevant(each, relevance)]
-        return ranking.ordered(eligible, thrifty=thrifty)
+            eligible = [each for each in eligible if each.id in dated or ranking.relevant(each, relevance.holds)]
+        return ranking.ordered(eligible, thrifty=thrifty, margin=MARGIN if relevance else math.inf)
 
     def _holding(self, terms: list[int], limit: int) -> list[int]:
-        return passages.holding(self._backend, self._sql, self._owner, self._view, terms, limit)
+        ids = passages.holding(self._backend, self._sql, self._owner, self._view, terms, limit)
+        if len(ids) == limit and sum(id_ in self._skip for id_ in ids) > limit // 2:
+            return passages.holding(self._backend, self._sql, self._owner, self._view, terms, limit + len(self._skip))
+        return ids
 
-    def _postings(self, terms: list[int]) -> tuple[Statistics, dict[int, set[int]]]:
-        """Read the newest passages of each term. Return which terms each passage is then known to hold."""
+    def _postings(self, terms: list[int]) -> tuple[dict[int, float], dict[int, set[int]]]:
+        """Read the newest passages of each term. Return how many hold each term, and which terms each holds."""
         owner, limit = self._owner, self._effort.postings
         holders: dict[int, float] = {}
         held: dict[int, set[int]] = defaultdict(set)
         for term in terms:
             ids = self._holding([term], limit)
             holders[term] = len(ids)
-            if len(ids) == limit:
+            if len(ids) >= limit:
                 # Its rate among recent passages may be a burst, so go only part of the way to what that rate implies.
-                implied = limit * owner.passages / (owner.last - owner.number(ids[-1]) + 1)
+                implied = len(ids) * owner.passages / (owner.last - owner.number(ids[-1]) + 1)
                 holders[term] = min(max(limit, limit**0.25 * implied**0.75), owner.passages)
             for id_ in ids:
                 held[id_].add(term)
@@ -96,7 +100,7 @@ class Lookup:
             if len(together) > 1:
                 for id_ in self._holding([*together], limit // 4):
                     held[id_].update(term for term in together if term != OWN)
-        return Statistics(owner.passages, owner.terms, holders), held
+        return holders, held
 
     def _by_keyword(self, statistics: Statistics, held: dict[int, set[int]], relevance: Relevance | None) -> set[int]:
         weights = {term: statistics.weight(term) for term in statistics.holders}
