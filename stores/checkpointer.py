@@ -121,27 +121,36 @@ class Checkpointer(BaseCheckpointSaver[str]):
         if len(main) > keep + keep // 2:
             self._drop_old(thread_id, [each for each in checkpoints if each[1] < main[keep - 1]])
 
+    def count(self, thread_id: str) -> int:
+        return len(self._ids(thread_id))
+
     def latest_id(self, thread_id: str) -> str | None:
         return next((checkpoint_id for namespace, checkpoint_id in self._ids(thread_id) if not namespace), None)
 
     def clear(self, thread_id: str) -> int:
         """Delete a thread's checkpoints and pending writes, and nothing else."""
         with self._backend.write() as sql:
-            count = len(self._ids(thread_id))
+            count = self.count(thread_id)
             self._saver.delete_thread(thread_id)
             self._windows.keep_only(sql, thread_id, [])
         return count
 
-    def restart(self, thread_id: str, values: Json) -> int:
+    def restart(self, thread_id: str, values: Json) -> None:
         """Replace a thread's checkpoints by one that holds these values and has nothing left to run."""
         checkpoint = empty_checkpoint()
+        checkpoint["v"] = 4  # The layout that LangGraph 1 writes; this helper still says 2.
         checkpoint["channel_values"] = values
         checkpoint["channel_versions"] = dict.fromkeys(values, self.get_next_version(None, None))
         config: RunnableConfig = {"configurable": {"thread_id": thread_id, "checkpoint_ns": ""}}
         with self._backend.write():
-            count = self.clear(thread_id)
+            self.clear(thread_id)
             self.put(config, checkpoint, {"source": "update", "step": 0, "parents": {}}, checkpoint["channel_versions"])
-        return count
+
+    def values(self, thread_id: str) -> Json:
+        """The state in the latest checkpoint, without LangGraph's own channels."""
+        saved = self.get_tuple(thread_config(thread_id))
+        values = saved.checkpoint["channel_values"] if saved else {}
+        return {key: value for key, value in values.items() if not key.startswith(("__", "branch:", "join:"))}
 
     def contents(self, thread_id: str) -> builtins.list[object]:
         """Every value that a thread's checkpoints and pending writes hold."""

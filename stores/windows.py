@@ -37,7 +37,7 @@ class Windows:
         seen, window, digests = self._seen(thread_id), _Seen(), []
         for message in messages:
             known = seen.get(message.id)
-            if known is None or known[1] not in stored or not _same(known[0], vars(message)):
+            if known is None or known[1] not in stored or not _same(known[0], message):
                 known = _snapshot(message), self._store(sql, thread_id, message)
             window[message.id] = known
             digests.append(known[1])
@@ -83,9 +83,9 @@ def _snapshot(message: BaseMessage) -> dict[str, Any]:
     return {key: value if isinstance(value, str) else copy.deepcopy(value) for key, value in vars(message).items()}
 
 
-def _same(snapshot: dict[str, Any], fields: dict[str, Any]) -> bool:
+def _same(snapshot: dict[str, Any], message: BaseMessage) -> bool:
     try:
-        return snapshot == fields
+        return snapshot == vars(message)
     except ValueError:  # An array in a tool's artifact has no truth value.
         return False
 

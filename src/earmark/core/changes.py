@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from earmark.core.records import Json
+from earmark.core.redact import Needle
 
 
 @dataclass(frozen=True)
@@ -50,3 +51,45 @@ def rewound(changes: Sequence[Change], position: int, *, keep_manual: bool) -> l
         previous = current
     redone = difference(total(kept), state)
     return [*kept, Change(position, True, redone)] if redone else kept
+
+
+def without(changes: Sequence[Change], needle: Needle, turns: Sequence[range]) -> tuple[list[Change], dict[str, int]]:
+    """The changes with a forgotten text taken out, and a count by place. `turns` are the positions that held it.
+
+    A summary of those messages, or task notes written beside them, may paraphrase the text, so they go whole.
+    """
+    first = turns[0].start if turns else None
+    dropped: dict[str, list[object]] = {"summaries": [], "task": [], "pins": [], "instructions": []}
+    result: list[Change] = []
+    state, clean = blank(), blank()
+
+    def drop(place: str, value: object) -> None:
+        if value not in dropped[place]:
+            dropped[place].append(value)
+
+    for change in changes:
+        previous, state = state, state | change.state
+        after = dict(state)
+        covers = first is not None and state["cursor"]["folded"] > first
+        if dropped["summaries"] or needle.found_in(state["summary"]) or (covers and state["summary"]):
+            drop("summaries", state["summary"])
+            after["summary"], after["cursor"] = (
+                clean["summary"],
+                state["cursor"] | {"folded": clean["cursor"]["folded"]},
+            )
+        beside = not change.manual and any(change.position - 1 in turn for turn in turns)
+        for key, value in state["task"].items():
+            written = beside and value != previous["task"].get(key) and not key.startswith("last_")
+            if written or needle.scrubbed(value, free_form=key != "steps") is not value:
+                drop("task", (key, value))
+        after["task"] = {key: value for key, value in state["task"].items() if (key, value) not in dropped["task"]}
+        for pin in filter(needle.found_in, state["pins"]):
+            drop("pins", pin)
+        after["pins"] = [pin for pin in state["pins"] if pin not in dropped["pins"]]
+        for text in filter(needle.found_in, state["system"]):
+            drop("instructions", text)
+        after["system"] = needle.scrubbed(state["system"])
+        if changed := difference(clean, after):
+            result.append(Change(change.position, change.manual, changed))
+        clean = after
+    return result, {place: len(values) for place, values in dropped.items()}

@@ -1,0 +1,115 @@
+"""A compiled graph with the guard around every way in. `invoke`, `batch` and the event streams all call these."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import aclosing
+from typing import Any, Self
+
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal._config import ensure_config
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Command, StateSnapshot, StateUpdate
+
+from earmark.core.records import Json
+from earmark.graph.guard import Guard
+
+Supersteps = Sequence[Sequence[StateUpdate]]
+
+
+class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
+    def __init__(self, *, _guard: Guard, **attributes: Any) -> None:
+        """`copy` and `with_config` pass every attribute back in here, the guard too."""
+        super().__init__(**attributes)
+        self._guard = _guard
+
+    @classmethod
+    def around(cls, compiled: CompiledStateGraph[Any, Any, Any, Any], guard: Guard) -> Self:
+        graph = cls.__new__(cls)
+        vars(graph).update(vars(compiled), _guard=guard)
+        return graph
+
+    def _options(self, config: RunnableConfig | None, context: object = None) -> Json:
+        return self._guard.options(ensure_config(self.config, config), context)
+
+    def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Any]:
+        guard, options = self._guard, self._options(config, kwargs.get("context"))
+        guard.check_caller(options)
+        with guard.locks.hold(options["thread_id"]) as lease:
+            try:
+                yield from super().stream(guard.begin_run(options, input, lease), config, **_durable(kwargs))
+                guard.settle(options, edited=_edits(input))
+            finally:
+                guard.end(options)
+
+    async def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> AsyncIterator[Any]:
+        guard, options = self._guard, self._options(config, kwargs.get("context"))
+        await asyncio.to_thread(guard.check_caller, options)
+        async with guard.locks.ahold(options["thread_id"]) as lease:
+            try:
+                checked = await asyncio.to_thread(guard.begin_run, options, input, lease)
+                chunks: Any = super().astream(checked, config, **_durable(kwargs))
+                async with aclosing(chunks):
+                    async for chunk in chunks:
+                        yield chunk
+                await asyncio.to_thread(guard.settle, options, edited=_edits(input))
+            finally:
+                guard.end(options)
+
+    def bulk_update_state(self, config: RunnableConfig, supersteps: Supersteps) -> RunnableConfig:
+        guard, options = self._guard, self._options(config)
+        guard.check_caller(options)
+        with guard.locks.hold(options["thread_id"]) as lease:
+            try:
+                checked = guard.begin_update(options, _values(supersteps), lease)
+                result = super().bulk_update_state(config, _with_values(supersteps, checked))
+                guard.settle(options, edited=True)
+                return result
+            finally:
+                guard.end(options)
+
+    async def abulk_update_state(self, config: RunnableConfig, supersteps: Supersteps) -> RunnableConfig:
+        guard, options = self._guard, self._options(config)
+        await asyncio.to_thread(guard.check_caller, options)
+        async with guard.locks.ahold(options["thread_id"]) as lease:
+            try:
+                checked = await asyncio.to_thread(guard.begin_update, options, _values(supersteps), lease)
+                result = await super().abulk_update_state(config, _with_values(supersteps, checked))
+                await asyncio.to_thread(guard.settle, options, edited=True)
+                return result
+            finally:
+                guard.end(options)
+
+    def get_state(self, config: RunnableConfig, **kwargs: Any) -> StateSnapshot:
+        self._guard.before_read(self._options(config))
+        return super().get_state(config, **kwargs)
+
+    async def aget_state(self, config: RunnableConfig, **kwargs: Any) -> StateSnapshot:
+        await asyncio.to_thread(self._guard.before_read, self._options(config))
+        return await super().aget_state(config, **kwargs)
+
+    def get_state_history(self, config: RunnableConfig, **kwargs: Any) -> Iterator[StateSnapshot]:
+        self._guard.before_read(self._options(config))
+        return super().get_state_history(config, **kwargs)
+
+    async def aget_state_history(self, config: RunnableConfig, **kwargs: Any) -> AsyncIterator[StateSnapshot]:
+        await asyncio.to_thread(self._guard.before_read, self._options(config))
+        async for snapshot in super().aget_state_history(config, **kwargs):
+            yield snapshot
+
+
+def _durable(kwargs: Json) -> Json:
+    """Under any other durability, a killed process runs finished tools again."""
+    return {key: value for key, value in kwargs.items() if key != "checkpoint_during"} | {"durability": "sync"}
+
+
+def _edits(given: object) -> bool:
+    return isinstance(given, Command) and bool(given.update)
+
+
+def _values(supersteps: Supersteps) -> list[Any]:
+    return [update[0] for step in supersteps for update in step]
+
+
+def _with_values(supersteps: Supersteps, values: Sequence[Any]) -> Supersteps:
+    rest = iter(values)
+    return [[StateUpdate(next(rest), *update[1:]) for update in step] for step in supersteps]

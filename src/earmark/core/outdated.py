@@ -1,0 +1,36 @@
+"""Marks excerpts that state something the user has since changed."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from earmark.core.records import Excerpt
+from earmark.core.revisions import Revisions, spans
+from earmark.core.terms import content_terms
+
+_NAME = re.compile(r"(?<=\s)(?:[A-Z]\w+|\d\w*)")
+
+
+def marked(excerpts: Sequence[Excerpt], facts: Iterable[Revisions], preferences: Iterable[Revisions]) -> list[Excerpt]:
+    """An excerpt is outdated if a replaced value came from it, or if it is older and names what changed."""
+    result = list(excerpts)
+    for is_fact, revisions in [*((True, each) for each in facts), *((False, each) for each in preferences)]:
+        if len(revisions) < 2:
+            continue
+        current = revisions[-1].value
+        for old, until in spans(revisions, exact=not is_fact):
+            if until is None or old.value == current:
+                continue
+            changed = _changed_terms(str(old.value), str(current or "")) if is_fact else set()
+            for index, excerpt in enumerate(result):
+                if excerpt.message_id == revisions[-1].message_id:
+                    continue
+                is_source = excerpt.message_id == old.message_id and (old.quote or "") in excerpt.text
+                if is_source or (changed and excerpt.time <= until and changed <= content_terms(excerpt.text)):
+                    result[index] = replace(excerpt, outdated=True)
+    return result
+
+
+def _changed_terms(old: str, new: str) -> set[str]:
+    kept = content_terms(new)
+    return (content_terms(" ".join(_NAME.findall(old))) - kept) or (content_terms(old) - kept)

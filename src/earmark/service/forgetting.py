@@ -1,0 +1,209 @@
+"""Removing a text, a thread or a user from everywhere."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from langchain_core.messages import BaseMessage, HumanMessage
+
+from earmark.core import changes
+from earmark.core.errors import NotFoundError
+from earmark.core.messages import full_text, text_of
+from earmark.core.records import Entry
+from earmark.core.redact import Needle
+from earmark.core.revisions import Revision, Revisions
+from earmark.service import knowledge, ledger
+from earmark.service.services import Services
+from earmark.stores import items, journal, lines, threads, transcript
+from earmark.stores.backend import Sql
+from earmark.stores.items import Shelf
+from earmark.stores.threads import ThreadRow
+
+_EXAMPLES = 20
+
+
+class Removed(dict[str, int]):
+    """How many items went, by place; a place with none is left out.
+
+    `matches` shows the first few, as (place, text), after a dry run. `remaining` says what could not be wiped from
+    the disk and why, or is None.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.matches: list[tuple[str, str]] = []
+        self.remaining: str | None = None
+
+    def __missing__(self, place: str) -> int:
+        return 0
+
+
+def removed(counts: Iterable[tuple[str, int]]) -> Removed:
+    result = Removed()
+    for place, count in counts:
+        if count:
+            result[place] += count
+    return result
+
+
+def purged(services: Services, result: Removed) -> Removed:
+    result.remaining = services.backend.purge()
+    if result.remaining:
+        warnings.warn(result.remaining, RuntimeWarning, stacklevel=3)
+    return result
+
+
+@dataclass
+class _Sweep:
+    """One pass over a user's data. It counts the matches, and removes them if `apply` is set."""
+
+    services: Services
+    needle: Needle
+    apply: bool
+    counts: Counter[str] = field(default_factory=Counter)
+    matches: list[tuple[str, str]] = field(default_factory=list)
+
+    def found(self, place: str, text: str) -> None:
+        self.counts[place] += 1
+        if not self.apply and len(self.matches) < _EXAMPLES:
+            self.matches.append((place, self.needle.around(text)))
+
+    def lasting(self, sql: Sql, user: str) -> None:
+        for shelf in knowledge.shelves(user, None):
+            self._shelf(sql, shelf)
+        typed = [number for number, line in lines.of_user(sql, user).items() if self.needle.found_in(line)]
+        self.counts["line_history"] += len(typed)
+        if self.apply:
+            lines.delete(sql, typed)
+            self.services.search.drop_fact_vectors(sql, user)
+
+    def _shelf(self, sql: Sql, shelf: Shelf) -> None:
+        def words(key: str, revision: Revision) -> list[str]:
+            name = [f"{key}={revision.value}"] if shelf.kind == "preferences" else [str(revision.value)]
+            return [*name, revision.quote or ""] if revision.value is not None else []
+
+        def change(key: str, before: Revisions) -> Revisions:
+            hits = [each for each in before if self.needle.found_in(words(key, each))]
+            if hits:
+                self.found(shelf.kind, words(key, hits[-1])[0])
+            # An end, not a gap: forgetting where someone lives now must not bring back where they lived before.
+            after = [replace(each, value=None, quote=None) if each in hits else each for each in before]
+            return after if self.apply else before
+
+        knowledge.rewrite(sql, shelf, change)
+
+    def thread(self, sql: Sql, thread: ThreadRow) -> None:
+        before = self.counts.total()
+        for shelf in knowledge.shelves(thread.user, thread.id):
+            self._shelf(sql, shelf)
+        turns = self._messages(sql, thread)
+        history, counts = changes.without(journal.changes(sql, thread), self.needle, turns)
+        self.counts.update(counts)
+        for text in filter(self.needle.found_in, (thread.title, thread.name)):
+            self.found("titles", str(text))
+        for position, receipt in journal.receipts(sql, thread).items():
+            if self.needle.found_in(receipt.get("refused")):
+                self.counts["receipts"] += 1
+                if self.apply:
+                    journal.put_receipt(sql, thread, position, receipt | {"refused": []})
+        checkpointer = self.services.checkpointer
+        if self.counts.total() == before and not self.needle.found_in(checkpointer.contents(thread.id)):
+            return
+        self.counts["checkpoints"] += checkpointer.count(thread.id)
+        if self.apply:
+            thread.title = self.needle.scrubbed(thread.title)
+            thread.name = None if self.needle.found_in(thread.name) else thread.name
+            ledger.set_journal(sql, thread, history)
+            ledger.restart(self.services, sql, thread, self.needle.scrubbed)
+
+    def _messages(self, sql: Sql, thread: ThreadRow) -> list[range]:
+        """Return the positions of each turn that held the text, from the first message that did."""
+        turns: list[range] = []
+        first_hit = None
+        for page in transcript.pages(sql, thread):
+            for entry in page:
+                if isinstance(entry.message, HumanMessage) and first_hit is not None:
+                    turns.append(range(first_hit, entry.position))
+                    first_hit = None
+                if (clean := self.needle.scrubbed(entry.message)) is not entry.message:
+                    self._message(sql, thread, entry, clean)
+                    first_hit = entry.position if first_hit is None else first_hit
+        return turns if first_hit is None else [*turns, range(first_hit, thread.size)]
+
+    def _message(self, sql: Sql, thread: ThreadRow, entry: Entry, clean: BaseMessage) -> None:
+        self.found("messages", full_text(entry.message))
+        if self.apply:
+            ledger.overwrite(self.services, sql, thread, entry, clean)
+
+
+def forget(services: Services, user: str, text: str, *, dry_run: bool) -> Removed:
+    """Each thread is rewritten whole or not at all, so running this again finishes an interrupted run."""
+    needle = Needle(text)
+    preview, sweep, touched = _Sweep(services, needle, False), _Sweep(services, needle, True), []
+    with services.backend.read() as sql:
+        preview.lasting(sql, user)
+        owned = threads.of_user(sql, user)
+    if not dry_run:
+        with services.backend.write(user) as sql:
+            sweep.lasting(sql, user)
+    for thread in owned:
+        before = preview.counts.total()
+        with suppress(NotFoundError), services.reading(user, thread.id) as (sql, thread):
+            preview.thread(sql, thread)
+        if preview.counts.total() > before:
+            touched.append(thread.id)
+    if dry_run:
+        result = removed(preview.counts.items())
+        result.matches = preview.matches
+        return result
+    for thread_id in touched:
+        with suppress(NotFoundError), services.editing(user, thread_id) as (sql, thread):
+            sweep.thread(sql, thread)
+    # Again, for what a turn that was running meanwhile has saved.
+    with services.backend.write(user) as sql:
+        sweep.lasting(sql, user)
+    return purged(services, removed(sweep.counts.items()))
+
+
+def delete_thread(services: Services, user: str, thread_id: object) -> dict[str, int]:
+    """What it taught goes too, since that quotes it."""
+    with services.editing(user, thread_id) as (sql, thread):
+        said = {text_of(each.message) for each in transcript.latest(sql, thread, "user", lines.KEPT)}
+        typed = [number for number, line in lines.of_user(sql, user).items() if line.strip() in said]
+        lines.delete(sql, typed)
+        counts = ledger.cut(services, sql, thread, 0, keep_manual=False)
+        journal.replace_changes(sql, thread, [])
+        for shelf in knowledge.shelves(user, thread.id):
+            counts[shelf.kind] += items.clear(sql, shelf)
+        threads.delete(sql, thread)
+        return counts | {
+            "threads": 1,
+            "checkpoints": services.checkpointer.clear(thread.id),
+            "line_history": len(typed),
+        }
+
+
+def erase(services: Services, user: str) -> Removed:
+    counts = _erase_lasting(services, user)  # First, so that no thread has to search it for what it taught.
+    with services.backend.read() as sql:
+        owned = threads.of_user(sql, user)
+    for thread in owned:
+        with suppress(NotFoundError):
+            counts += delete_thread(services, user, thread.id).items()
+    counts += _erase_lasting(services, user)
+    with services.backend.write(user) as sql:
+        if not threads.of_user(sql, user):
+            services.search.erase_user(sql, user)
+    return purged(services, removed(counts))
+
+
+def _erase_lasting(services: Services, user: str) -> list[tuple[str, int]]:
+    with services.backend.write(user) as sql:
+        typed = list(lines.of_user(sql, user))
+        lines.delete(sql, typed)
+        return [
+            ("line_history", len(typed)),
+            *((each.kind, items.clear(sql, each)) for each in knowledge.shelves(user, None)),
+        ]

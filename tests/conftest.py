@@ -1,0 +1,34 @@
+import os
+
+import pytest
+
+from earmark import Memory
+
+pytest_plugins = ["local_model"]
+
+# Models are downloaded once, into the real cache, though every test has a home of its own.
+_HUB_CACHE = os.environ.get("HF_HOME") or os.path.expanduser("~/.cache/huggingface")  # noqa: PTH111
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "EARMARK_", "XDG_")) and not name.startswith("EARMARK_TEST_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("HF_HOME", _HUB_CACHE)
+    monkeypatch.setenv("LANGSMITH_TRACING", "false")
+    return folder
+
+
+@pytest.fixture(params=["sqlite"])
+def location(request, tmp_path):
+    """A new, empty database. A test that uses this is part of the contract that every backend keeps."""
+    return str(tmp_path / "memory.db")
+
+
+@pytest.fixture
+def memory(location):
+    with Memory.open(location, embeddings=None) as opened:
+        yield opened
