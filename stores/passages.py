@@ -181,11 +181,10 @@ def written_by_user(sql: Sql, ids: Sequence[int]) -> set[int]:
 
 def of_messages(sql: Sql, thread: int, message_ids: Collection[str]) -> dict[int, int]:
     """The mark of each passage of these messages, by its id."""
-    statement = (
-        "SELECT p.id, p.mark FROM messages m JOIN passages p ON p.thread = m.thread AND p.position = m.position"
-        " WHERE m.thread = ? AND m.id IN"
-    )
-    return dict(_among(sql, statement, (thread,), [*message_ids]))
+    # As a join, SQLite would read every passage of the thread.
+    places = _among(sql, "SELECT position FROM messages WHERE thread = ? AND id IN", (thread,), [*message_ids])
+    statement = "SELECT id, mark FROM passages WHERE thread = ? AND position IN"
+    return dict(_among(sql, statement, (thread,), [position for (position,) in places]))
 
 
 def _among(sql: Sql, statement: str, parameters: Sequence[object], values: Sequence[object]) -> list[tuple[Any, ...]]:

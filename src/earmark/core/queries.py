@@ -12,6 +12,7 @@ from earmark.core.terms import content_terms, terms_of
 
 MAX_CHARS = 1200
 MAX_TERMS = 32
+_BRIEF_QUESTION, _BRIEF_REMARK = 12, 6
 _MAX_QUESTIONS = 3
 
 _SENTENCE = re.compile(r"(?:[^.!?\n。！？]|\.(?=\S))+[.!?。！？]*")
@@ -68,12 +69,19 @@ def clipped(text: str) -> str:
     return text if len(text) <= MAX_CHARS else f"{text[: MAX_CHARS // 3]}\n{text[-MAX_CHARS * 2 // 3 :]}"
 
 
-def read_query(query: str, now: datetime) -> Query:
+def read_query(query: str, now: datetime, *, brief: bool) -> Query:
+    """`brief` keeps fewer terms, for the search that runs on every turn."""
     text = clipped(query)
     sentences = _SENTENCE.findall(text)[::-1]
     questions = [sentence for sentence in sentences if _ASKS.search(sentence)][:_MAX_QUESTIONS]
     ends_first = [*questions, *sentences[:1], *sentences[-1:], *sentences]
-    terms = tuple(dict.fromkeys(term for sentence in ends_first for term in terms_of(sentence)))[:MAX_TERMS]
+    ordered = [*dict.fromkeys(term for sentence in ends_first for term in terms_of(sentence))]
+    if brief and questions:
+        ordered = sorted(ordered, key=_chatter().__contains__)[:_BRIEF_QUESTION]
+    elif brief:
+        # Longer words are rarer. A passage on the same subject will have these too.
+        ordered = sorted((term for term in ordered if term not in _chatter()), key=len, reverse=True)[:_BRIEF_REMARK]
+    terms = tuple(ordered[:MAX_TERMS])
     telling = frozenset(terms) - _chatter()
     subjects = [Subject(telling & content_terms(each), _stance(each)) for each in questions]
     if len(sentences) > 1 or not questions:

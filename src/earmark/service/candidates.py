@@ -49,6 +49,7 @@ class Lookup:
         holders, held = self._postings([*map(code, query.terms)])
         statistics = Statistics(self._owner.passages, self._owner.terms, holders, speakers)
         relevance = Relevance(query, statistics) if self._effort.relevant_only else None
+        self._combine(holders, held, thorough=not relevance or relevance.recalling)
         ids = self._by_keyword(statistics, held, relevance)
         view, skip = self._view, [*self._skip]
         nearest = sense and sense.vectors.nearest(sense.query, view.thread, view.shared, skip, self._effort.candidates)
@@ -93,14 +94,17 @@ class Lookup:
                 holders[term] = min(max(limit, limit**0.25 * implied**0.75), owner.passages)
             for id_ in ids:
                 held[id_].add(term)
-        # An old passage that has only common terms is still found by their combination, or as the user's own.
-        common = sorted((term for term in terms if holders[term] >= limit), key=holders.__getitem__)
-        combinations = {(*common[:size], *own) for size in (1, 2, 4) for own in ((), (OWN,))} if common else set()
-        for together in combinations:
+        return holders, held
+
+    def _combine(self, holders: dict[int, float], held: dict[int, set[int]], *, thorough: bool) -> None:
+        """An old passage that has only common terms is still found by their combination, or as the user's own."""
+        limit = self._effort.postings
+        common = sorted((term for term in holders if holders[term] >= limit), key=holders.__getitem__)
+        wanted = [[*common[:1], OWN], [*common[:2], OWN], common[:2], common[:4]] if thorough else [common[:3]]
+        for together in dict.fromkeys(map(tuple, wanted)):
             if len(together) > 1:
                 for id_ in self._holding([*together], limit // 4):
                     held[id_].update(term for term in together if term != OWN)
-        return holders, held
 
     def _by_keyword(self, statistics: Statistics, held: dict[int, set[int]], relevance: Relevance | None) -> set[int]:
         weights = {term: statistics.weight(term) for term in statistics.holders}

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 Progress = Callable[[int, int], None]  # Called with how many passages are done, and of how many.
 
 _CATCH_UP = 64  # Passages that one search embeds first. The rest are found by keyword meanwhile.
-_UNASKED = Effort(postings=48, candidates=12, relevant_only=True)
+_UNASKED = Effort(postings=32, candidates=12, relevant_only=True)
 _POSTINGS, _CANDIDATES = 400, 40
 
 
@@ -128,7 +128,7 @@ class Search:
         `skip` holds ids of messages in `thread_id`. `relevant_only` is for recall that nobody asked for: it usually
         returns nothing.
         """
-        asked = read_query(query, now)
+        asked = read_query(query, now, brief=relevant_only)
         if limit <= 0 or not (asked.subjects if relevant_only else asked.text.strip()):
             return []
         self.catch_up(user, limit=_CATCH_UP)
