@@ -1,0 +1,69 @@
+"""The `earmark` command. Each subcommand is a module with `configure(parser)` and `run(args) -> int`."""
+
+import argparse
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from earmark.cli.settings import load_env_file
+from earmark.cli.terminal import notice, one_line
+from earmark.core.errors import EarmarkError
+
+# Name: (module, summary). The modules import nothing heavy until they run, so that --help is quick.
+SUBCOMMANDS: dict[str, tuple[str, str]] = {}
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="earmark", description="A LangGraph agent whose memory can be relied on.")
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, (module_name, summary) in SUBCOMMANDS.items():
+        module = import_module(f"earmark.cli.{module_name}")
+        subparser = subparsers.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        module.configure(subparser)
+        subparser.set_defaults(subcommand=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdin, sys.stdout):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            status = _run(argv)
+        sys.stdout.flush()
+    except EarmarkError as error:
+        notice(f"earmark: {one_line(str(error))}")
+        return 1
+    except KeyboardInterrupt:
+        notice("earmark: interrupted")
+        return 130
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python flushes stdout once more at exit, which must not fail.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return status
+
+
+def _run(argv: Sequence[str] | None) -> int:
+    parser = build_parser()
+    args = parser.parse_args(argv)
+    if args.version:
+        from importlib.metadata import version
+
+        print(f"earmark {version('earmark')}")
+        return 0
+    if "subcommand" not in args:
+        parser.print_help()
+        return 0
+    load_env_file()
+    return int(args.subcommand(args))
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    notice(f"earmark: warning: {one_line(str(message))}")

@@ -1,0 +1,37 @@
+"""The settings that subcommands share: flags, then the environment, then a `.env` file."""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from earmark.core.errors import UsageError
+from earmark.service.environment import default_user
+
+if TYPE_CHECKING:
+    from earmark.service.memory import Memory
+    from earmark.service.user import UserMemory
+
+
+def load_env_file() -> None:
+    """Read the current folder's `.env`, as `langgraph dev` does. The environment wins."""
+    from dotenv import load_dotenv
+
+    try:
+        load_dotenv(Path(".env"), override=False, encoding="utf-8-sig")
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot read .env in this folder ({error}): make it readable UTF-8 text") from error
+
+
+def add_memory_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--db", metavar="PATH", help="a SQLite file or postgresql:// URL (default: EARMARK_DB)")
+    parser.add_argument("--user", metavar="ID", help="whose memory (default: EARMARK_USER, else the login name)")
+
+
+@contextmanager
+def open_user(args: argparse.Namespace) -> Iterator[tuple["Memory", "UserMemory"]]:
+    from earmark.service.memory import Memory
+
+    with Memory.open(args.db) as memory:
+        yield memory, memory.user(default_user() if args.user is None else args.user)

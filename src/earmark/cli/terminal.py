@@ -1,0 +1,21 @@
+"""Text that is safe to print: nothing that a model wrote or a user stored may act on the terminal."""
+
+import re
+import sys
+
+# Control characters but for tab and newline, overrides of the writing direction, and lone surrogates.
+_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e\ud800-\udfff]")
+
+
+def inert(text: str) -> str:
+    """Drop carriage returns, and show each other control character as a replacement mark."""
+    return _ACTIVE.sub("\ufffd", text.replace("\r", ""))
+
+
+def one_line(text: str, width: int | None = None) -> str:
+    line = " ".join(inert(text).split())
+    return line if width is None or len(line) <= width else f"{line[: width - 1]}…"
+
+
+def notice(text: str) -> None:
+    print(inert(text), file=sys.stderr, flush=True)
