@@ -7,7 +7,7 @@ commit together with the message that taught them.
 import json
 from typing import Literal, NamedTuple
 
-from earmark.core.ids import namespace_label
+from earmark.core.ids import namespace_label, storable_json
 from earmark.core.messages import dumps
 from earmark.core.records import Json
 from earmark.stores.backend import Sql
@@ -47,7 +47,7 @@ def put(sql: Sql, shelf: Shelf, key: str, value: Json | None) -> None:
         sql.run(
             "INSERT INTO store (prefix, key, value) VALUES (?, ?, ?)"
             " ON CONFLICT (prefix, key) DO UPDATE SET value = excluded.value, updated_at = CURRENT_TIMESTAMP",
-            *(shelf.prefix, key, dumps(value)),
+            *(shelf.prefix, key, storable_json(dumps(value))),
         )
 
 

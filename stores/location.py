@@ -3,18 +3,39 @@
 import os
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from platformdirs import user_data_path
 
-from earmark.core.errors import UsageError
+from earmark.core.errors import UsageError, missing_extra
 from earmark.stores.backend import Backend
 from earmark.stores.sqlite.backend import SqliteBackend
+
+if TYPE_CHECKING:
+    from earmark.stores.postgres.backend import PostgresBackend
+
+
+def is_postgres(location: str) -> bool:
+    return location.startswith(("postgresql://", "postgres://"))
+
+
+def open_postgres(url: str, wait: float) -> "PostgresBackend":
+    try:
+        from earmark.stores.postgres.backend import PostgresBackend
+    except ImportError as error:
+        raise missing_extra("postgres", "a postgresql:// database") from error
+    return PostgresBackend(url.strip(), wait)
 
 
 def open_backend(location: str | os.PathLike[str] | None, wait: float) -> Backend:
     if location is None:
         location = os.environ.get("EARMARK_DB") or user_data_path("earmark", appauthor=False) / "memory.db"
     text = os.fspath(location)
+    if is_postgres(text):
+        return open_postgres(text, wait)
+    # Taken for a path, a mistyped URL would put its password in a file's name.
+    if re.search(r"^\s*postgres(ql)?:|(^|\s)password\s*=", text, re.IGNORECASE):
+        raise UsageError("give a PostgreSQL database as a URL: postgresql://user:password@host:5432/database")
     if scheme := re.match(r"([A-Za-z][A-Za-z0-9+.-]+)://", text):
         raise UsageError(
             f"{scheme[1]}:// is not a database that Earmark knows: give a file path or a postgresql:// URL"

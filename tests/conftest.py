@@ -4,7 +4,7 @@ import pytest
 
 from earmark import Memory
 
-pytest_plugins = ["local_model"]
+pytest_plugins = ["local_model", "postgres_server"]
 
 # Models are downloaded once, into the real cache, though every test has a home of its own.
 _HUB_CACHE = os.environ.get("HF_HOME") or os.path.expanduser("~/.cache/huggingface")  # noqa: PTH111
@@ -22,10 +22,10 @@ def home(tmp_path_factory, monkeypatch):
     return folder
 
 
-@pytest.fixture(params=["sqlite"])
+@pytest.fixture(params=["sqlite", "postgres"])
 def location(request, tmp_path):
     """A new, empty database. A test that uses this is part of the contract that every backend keeps."""
-    return str(tmp_path / "memory.db")
+    return request.getfixturevalue("postgres_url") if request.param == "postgres" else str(tmp_path / "memory.db")
 
 
 @pytest.fixture

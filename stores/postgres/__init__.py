@@ -1,1 +1,1 @@
-"""The PostgreSQL backend."""
+"""The PostgreSQL backend. Import it lazily: it needs the `postgres` extra."""

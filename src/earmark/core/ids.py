@@ -10,11 +10,17 @@ MAX_LENGTH = 256
 ANONYMOUS = ""  # Owns threads begun with no user. No caller can give this id, and it has no shared memory.
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_ESCAPED = re.compile(r"(\\\\)|\\u0000|\\ud[89a-f][0-9a-f]{2}")
 
 
 def storable(text: str) -> str:
     """Replace NUL and lone surrogates, which databases and UTF-8 refuse."""
     return _UNSTORABLE.sub("\ufffd", text)
+
+
+def storable_json(text: str) -> str:
+    """The same for JSON text in which only those and control characters are escaped. JSONB refuses them even so."""
+    return _ESCAPED.sub(lambda found: found[1] or "\ufffd", text)
 
 
 def checked_id(value: object, what: str) -> str:

@@ -1,0 +1,90 @@
+"""LangGraph's PostgreSQL saver and store, fitted to Earmark's connections."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import (
+    BaseCheckpointSaver,
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    get_serializable_checkpoint_metadata,
+)
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.store.postgres import PostgresStore
+from psycopg import Cursor
+from psycopg.rows import DictRow, dict_row
+
+from earmark.core.ids import storable, storable_json
+from earmark.core.messages import dumps
+from earmark.stores.postgres.connections import Connections
+
+_BLOB = (
+    "INSERT INTO checkpoint_blobs (thread_id, checkpoint_ns, channel, version, type, blob) VALUES (?, ?, ?, ?, ?, ?)"
+    " ON CONFLICT DO NOTHING"
+)
+_CHECKPOINT = (
+    "INSERT INTO checkpoints (thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, checkpoint, metadata)"
+    " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (thread_id, checkpoint_ns, checkpoint_id)"
+    " DO UPDATE SET checkpoint = excluded.checkpoint, metadata = excluded.metadata"
+)
+
+
+@contextmanager
+def _cursor(connections: Connections, *, write: bool) -> Iterator[Cursor[DictRow]]:
+    with (
+        connections.transaction(write=write) as sql,
+        sql.connection.cursor(binary=True, row_factory=dict_row) as cursor,
+    ):
+        yield cursor
+
+
+class Saver(PostgresSaver):
+    """Joins the caller's transaction, so that a checkpoint and the rows that go with it commit together."""
+
+    def __init__(self, connections: Connections) -> None:
+        BaseCheckpointSaver.__init__(self)
+        self._connections = connections
+
+    def _cursor(self, *, pipeline: bool = False) -> Any:
+        return _cursor(self._connections, write=pipeline)
+
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        """The library's layout, except that it puts all text and numbers in JSONB, which refuses NUL and NaN."""
+        given, values = config["configurable"], checkpoint["channel_values"]
+        thread_id, namespace = str(given["thread_id"]), given["checkpoint_ns"]
+        inline = {key: value for key, value in values.items() if _fits_json(value)}
+        blobs = [
+            (thread_id, namespace, key, str(version), *self.serde.dumps_typed(values[key]))
+            for key, version in new_versions.items()
+            if key in values and key not in inline
+        ]
+        body = dumps({**checkpoint, "channel_values": inline})
+        described = storable_json(dumps(get_serializable_checkpoint_metadata(config, metadata)))
+        with self._connections.transaction(write=True) as sql:
+            sql.many(_BLOB, blobs)
+            sql.many(
+                _CHECKPOINT, [(thread_id, namespace, checkpoint["id"], given.get("checkpoint_id"), body, described)]
+            )
+        return {"configurable": {"thread_id": thread_id, "checkpoint_ns": namespace, "checkpoint_id": checkpoint["id"]}}
+
+
+def _fits_json(value: object) -> bool:
+    return value is None or type(value) in (bool, int) or (type(value) is str and storable(value) == value)
+
+
+class Store(PostgresStore):
+    def __init__(self, connections: Connections) -> None:
+        super().__init__(None)  # type: ignore[arg-type]  # Only `_cursor` would use it.
+        self._connections = connections
+
+    def _cursor(self, *, pipeline: bool = False) -> Any:
+        return _cursor(self._connections, write=True)

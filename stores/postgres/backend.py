@@ -1,0 +1,101 @@
+"""One PostgreSQL database, shared by any number of processes on any number of machines."""
+
+import time
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack
+from typing import Any
+
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.store.postgres import PostgresStore
+
+from earmark.core.errors import BusyError, StorageError
+from earmark.stores import schema
+from earmark.stores.backend import Lease, Sql
+from earmark.stores.postgres.adapters import Saver, Store
+from earmark.stores.postgres.connections import Connections, lock_key
+from earmark.stores.postgres.keywords import TsVectors
+from earmark.stores.postgres.leases import Leases
+from earmark.stores.postgres.migrations import MIGRATIONS
+from earmark.stores.postgres.server import Server
+
+_LIBRARIES = {"checkpoint_migrations": PostgresSaver.MIGRATIONS, "store_migrations": PostgresStore.MIGRATIONS}
+
+
+class PostgresBackend:
+    def __init__(self, url: str, wait: float) -> None:
+        self._server = Server(url, wait)
+        self.name = self._server.name
+        with ExitStack() as opened:
+            self._leases = Leases(self._server)
+            opened.callback(self._leases.close)
+            self._connections = Connections(self._server)
+            opened.callback(self._connections.close)
+            self._prepare()
+            self._opened = opened.pop_all()
+        self.saver = Saver(self._connections)
+        self.store = Store(self._connections)
+        self.keywords = TsVectors()
+
+    def _prepare(self) -> None:
+        with self.read() as sql:
+            pending, libraries_behind = self._pending(sql)
+        if not (pending or libraries_behind):
+            return
+        # Polled: CREATE INDEX CONCURRENTLY waits for every running statement, even one that waits for this lock.
+        deadline = time.monotonic() + self._server.wait
+        with self._server.explained(), self._server.connect() as connection:
+            while not connection.execute("SELECT pg_try_advisory_lock(%s)", [lock_key("setup")]).fetchall()[0][0]:
+                if time.monotonic() > deadline:
+                    raise BusyError(f"another process is still setting up {self.name}: try again")
+                time.sleep(0.05)
+            untyped: Any = connection
+            PostgresSaver(untyped).setup()
+            PostgresStore(untyped).setup()
+            with self.write() as sql:
+                schema.apply(sql, MIGRATIONS, self._pending(sql)[0])
+
+    def _pending(self, sql: Sql) -> tuple[list[str], bool]:
+        """Earmark's migrations that are due, and whether any of LangGraph's are."""
+        [(encoding,)] = sql.rows("SELECT current_setting('server_encoding')")
+        if encoding not in ("UTF8", "SQL_ASCII"):
+            raise StorageError(f"{self.name} is encoded in {encoding}: create the database with ENCODING 'UTF8'")
+        tables = {name for (name,) in sql.rows("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")}
+        return schema.pending(sql, MIGRATIONS, tables, self.name), any(
+            table not in tables or sql.rows(f"SELECT COUNT(*) FROM {table}")[0][0] < len(migrations)
+            for table, migrations in _LIBRARIES.items()
+        )
+
+    def read(self) -> AbstractContextManager[Sql]:
+        return self._connections.transaction(write=False)
+
+    def write(self, user: str | None = None) -> AbstractContextManager[Sql]:
+        return self._connections.transaction(write=True, user=user)
+
+    def try_lock(self, name: str) -> Lease | None:
+        return self._leases.try_lock(name)
+
+    def drop_checkpoints(self, thread_id: str, checkpoints: Sequence[tuple[str, str]]) -> None:
+        rows = [(thread_id, *checkpoint) for checkpoint in checkpoints]
+        with self.write() as sql:
+            for table in ("checkpoints", "checkpoint_writes"):
+                sql.many(f"DELETE FROM {table} WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?", rows)
+            sql.run(
+                "DELETE FROM checkpoint_blobs WHERE thread_id = ? AND (checkpoint_ns, channel, version) NOT IN"
+                " (SELECT checkpoint_ns, used.key, used.value FROM checkpoints,"
+                " jsonb_each_text(checkpoint -> 'channel_versions') used WHERE thread_id = ?)",
+                *(thread_id, thread_id),
+            )
+
+    def checkpoints_of_run(self, run_id: str) -> list[tuple[str, str, str]]:
+        with self.read() as sql:
+            return sql.rows(
+                "SELECT thread_id, checkpoint_ns, checkpoint_id FROM checkpoints WHERE metadata ->> 'run_id' = ?",
+                run_id,
+            )
+
+    def purge(self) -> str | None:
+        """The rows are gone. Dead tuples, WAL and backups are the operator's to clear: see docs/postgres.md."""
+        return None
+
+    def close(self) -> None:
+        self._opened.close()

@@ -1,0 +1,76 @@
+"""Locks that outlast a transaction. All of a process's are held by one connection, outside the pool."""
+
+import threading
+from contextlib import suppress
+
+import psycopg
+
+from earmark.core.errors import StorageError
+from earmark.stores.backend import Lease
+from earmark.stores.postgres.connections import CLOSED, lock_key
+from earmark.stores.postgres.server import Connection, Server
+
+
+class Leases:
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._connection = server.connect()
+        self._mutex = threading.Lock()
+        # The server grants a session the locks that it already holds, so it cannot keep our own callers apart.
+        self._held: set[int] = set()
+        self._closed = False
+
+    def try_lock(self, name: str) -> Lease | None:
+        key = lock_key(name)
+        with self._mutex, self._server.explained():
+            if self._closed:
+                raise StorageError(CLOSED)
+            if key in self._held:
+                return None
+            try:
+                won = self._ask("SELECT pg_try_advisory_lock(%s)", key)
+            except psycopg.OperationalError:
+                if not self._connection.closed:
+                    raise
+                self._connection = self._server.connect()
+                won = self._ask("SELECT pg_try_advisory_lock(%s)", key)
+            if not won:
+                return None
+            self._held.add(key)
+            return _Lease(self, self._connection, key)
+
+    def _ask(self, statement: str, key: int) -> bool:
+        return bool(self._connection.execute(statement, [key]).fetchall()[0][0])
+
+    def check(self, connection: Connection) -> None:
+        with suppress(psycopg.Error):
+            connection.execute("")
+            return
+        raise StorageError(
+            f"the connection to {self._server.name} was lost during this turn, and the thread's lock with it:"
+            " no reply was saved; send the message again"
+        )
+
+    def release(self, connection: Connection, key: int) -> None:
+        with self._mutex:
+            self._held.discard(key)
+            with suppress(psycopg.OperationalError):  # A lost connection's locks are free already.
+                connection.execute("SELECT pg_advisory_unlock(%s)", [key])
+
+    def close(self) -> None:
+        with self._mutex:
+            self._closed = True
+            self._connection.close()
+
+
+class _Lease:
+    def __init__(self, leases: Leases, connection: Connection, key: int) -> None:
+        self._leases = leases
+        self._connection = connection
+        self._key = key
+
+    def check(self) -> None:
+        self._leases.check(self._connection)
+
+    def release(self) -> None:
+        self._leases.release(self._connection, self._key)

@@ -1,0 +1,50 @@
+"""The PostgreSQL schema, as named migrations. Append only: a released migration never changes.
+
+Tables and columns have the names that they have in SQLite. JSON is kept as text, since JSONB refuses NUL.
+"""
+
+MIGRATIONS: dict[str, tuple[str, ...]] = {
+    "threads": (
+        "CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        """CREATE TABLE threads (
+            key BIGSERIAL PRIMARY KEY, id TEXT NOT NULL UNIQUE, user_id TEXT NOT NULL, name TEXT,
+            title TEXT NOT NULL, scope TEXT NOT NULL, created FLOAT8 NOT NULL, updated FLOAT8 NOT NULL,
+            size BIGINT NOT NULL, origin TEXT, state TEXT NOT NULL, UNIQUE (user_id, name))""",
+        "CREATE INDEX threads_by_time ON threads (user_id, updated)",
+        """CREATE TABLE messages (
+            thread BIGINT NOT NULL, position BIGINT NOT NULL, id TEXT NOT NULL, role TEXT NOT NULL,
+            time FLOAT8 NOT NULL, shared INTEGER NOT NULL, digest TEXT NOT NULL, body TEXT NOT NULL,
+            PRIMARY KEY (thread, position), UNIQUE (thread, id))""",
+        """CREATE TABLE changes (
+            thread BIGINT NOT NULL, number BIGINT NOT NULL, position BIGINT NOT NULL, manual INTEGER NOT NULL,
+            state TEXT NOT NULL, PRIMARY KEY (thread, number))""",
+        """CREATE TABLE receipts (
+            thread BIGINT NOT NULL, position BIGINT NOT NULL, receipt TEXT NOT NULL,
+            PRIMARY KEY (thread, position))""",
+        """CREATE TABLE checkpoint_messages (
+            thread_id TEXT NOT NULL, digest TEXT NOT NULL, type TEXT NOT NULL, message BYTEA NOT NULL,
+            PRIMARY KEY (thread_id, digest))""",
+        "CREATE TABLE typed_lines (number BIGSERIAL PRIMARY KEY, user_id TEXT NOT NULL, line TEXT NOT NULL)",
+        "CREATE INDEX typed_lines_by_user ON typed_lines (user_id, number)",
+    ),
+    "search": (
+        """CREATE TABLE search_owners (
+            key BIGSERIAL PRIMARY KEY, user_id TEXT NOT NULL UNIQUE, last BIGINT NOT NULL DEFAULT 0,
+            embedded BIGINT NOT NULL DEFAULT 0, passages BIGINT NOT NULL DEFAULT 0,
+            terms BIGINT NOT NULL DEFAULT 0, removals BIGINT NOT NULL DEFAULT 0)""",
+        """CREATE TABLE passages (
+            id BIGINT PRIMARY KEY, owner BIGINT NOT NULL, thread BIGINT NOT NULL, shared INTEGER NOT NULL,
+            position BIGINT NOT NULL, start BIGINT NOT NULL, stop BIGINT NOT NULL, size BIGINT NOT NULL,
+            role TEXT NOT NULL, time FLOAT8 NOT NULL, traits BIGINT NOT NULL, mark BIGINT NOT NULL, speaker BIGINT,
+            codes BYTEA NOT NULL)""",
+        "CREATE INDEX passages_by_speaker ON passages (owner, speaker) WHERE speaker IS NOT NULL",
+        "CREATE INDEX passages_by_place ON passages (thread, position)",
+        "CREATE INDEX passages_by_time ON passages (owner, time)",
+        "CREATE TABLE keywords (id BIGINT PRIMARY KEY, tokens TSVECTOR NOT NULL)",
+        # With fastupdate, every search would also read all users' recent additions.
+        "CREATE INDEX keywords_by_token ON keywords USING gin (tokens) WITH (fastupdate = off)",
+        "CREATE TABLE passage_vectors (id BIGINT PRIMARY KEY, vector BYTEA NOT NULL)",
+        """CREATE TABLE fact_vectors (
+            owner BIGINT NOT NULL, digest BYTEA NOT NULL, vector BYTEA NOT NULL, PRIMARY KEY (owner, digest))""",
+    ),
+}
