@@ -122,11 +122,14 @@ class Assistant:
         gone = [str(message.id) for message in self.evictions(call, state)]
         with self.services.reading(call.user, call.thread_id) as (sql, thread):
             ends = [place.position + 1 for place in transcript.known(sql, thread, gone).values()]
-        return {
+        update = {
             "messages": [message for message in state["messages"] if message.id not in set(gone)],
             "cursor": state["cursor"] | {"start": max([state["cursor"]["start"], *ends])},
             "receipt": state["receipt"] | {"evicted": state["receipt"]["evicted"] + gone},
         }
+        if call.scope == "window":  # A preference leaves with the message that stated it.
+            update["preferences"] = self.resolve(call, {**state, **update}).get("preferences", state["preferences"])
+        return update
 
     def has_backlog(self, call: Call, state: State) -> bool:
         """A summary that failed is tried again on the next turn, not on this one's next round."""
