@@ -1,6 +1,7 @@
 """This process's embedder: whether it works, and whether it is the one that made the database's vectors."""
 
 import math
+import os
 import time
 import uuid
 import warnings
@@ -10,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from langchain_core.embeddings import Embeddings
 
-from earmark.core.errors import ModelError, UsageError
+from earmark.core.errors import ModelError
 from earmark.core.ids import storable
 from earmark.core.records import Json
 from earmark.stores import vectors
@@ -97,7 +98,7 @@ class Embedder:
         if started < self._resting_until:
             return None
         try:
-            found = self._embed(texts, as_query=as_query)
+            found = self._embed(texts, as_query=True) if as_query else self._embed_what_it_will(texts)
         except Exception as error:  # An application's embedder may raise anything.
             # A slow failure, such as a timeout, must not be paid for on every turn.
             self._failures += 1
@@ -108,6 +109,21 @@ class Embedder:
             return None
         self._failures = 0
         return found
+
+    def _embed_what_it_will(self, texts: Sequence[str]) -> list[bytes]:
+        """A text that the embedder always refuses gets a vector of zeros, or it would hold up all that follow it."""
+        for _ in range(2 if len(texts) == 1 else 1):
+            try:
+                return self._embed(texts, as_query=False)
+            except Exception as error:
+                if not self._probes:
+                    raise
+                refusal = error
+                [working] = self._embed(_PROBES[:1], as_query=False)
+        if half := len(texts) // 2:
+            return self._embed_what_it_will(texts[:half]) + self._embed_what_it_will(texts[half:])
+        self._warn("refused", f"the embedder refused a text ({_reason(refusal)}): only keywords will find it")
+        return [bytes(len(working))]
 
     def _embed(self, texts: Sequence[str], *, as_query: bool) -> list[bytes]:
         from earmark.core.vectors import quantized
@@ -150,10 +166,9 @@ def chosen(embeddings: Embeddings | Literal["auto"] | None) -> Embeddings | None
     if embeddings == "auto":
         from earmark.models import minilm
 
-        return minilm.MiniLM() if minilm.installed() else None
-    if embeddings is None or all(hasattr(embeddings, method) for method in ("embed_query", "embed_documents")):
-        return embeddings
-    raise UsageError(f"embeddings is a {type(embeddings).__name__}: give a LangChain Embeddings, 'auto' or None")
+        off = os.environ.get("EARMARK_EMBEDDINGS", "").strip().lower() == "off"
+        return minilm.MiniLM() if minilm.installed() and not off else None
+    return embeddings
 
 
 def _cosine(a: bytes, b: bytes) -> float:
