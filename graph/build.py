@@ -21,7 +21,7 @@ from earmark.nodes.state import Context, Input, State
 from earmark.nodes.summarize import summarize
 from earmark.nodes.trim import trim
 from earmark.service.memory import Memory, services_of
-from earmark.service.options import make_assistant
+from earmark.service.options import Options, make_assistant
 
 
 def build_graph(
@@ -47,20 +47,8 @@ def build_graph(
     """
     services = services_of(memory)
     tool_node, bound, schemas, memory_tools = equip(model, tools, memory_tools)
-    assistant = make_assistant(
-        services,
-        model,
-        bound,
-        schemas,
-        instructions=instructions,
-        budget=Budget() if budget is None else budget,
-        summarizer=summarizer,
-        summary_timeout=summary_timeout,
-        recall=recall,
-        memory_tools=memory_tools,
-        max_tool_rounds=max_tool_rounds,
-    )
-    agent = Agent(assistant, tool_node)
+    options = Options(budget or Budget(), summarizer, summary_timeout, recall, memory_tools, max_tool_rounds)
+    agent = Agent(make_assistant(services, model, bound, schemas, instructions, options), tool_node)
     builder = _edges(Wiring(agent))
     compiled = (
         builder.compile(name="earmark")

@@ -17,9 +17,6 @@ from earmark.service import calls, ledger, recording
 from earmark.service.calls import Call
 from earmark.stores.backend import Lease
 
-# A LangGraph server fills `user_id` with one of these when nobody is signed in.
-_SERVER_PLACEHOLDERS = ("", "langgraph-studio-user")
-
 
 class Guard:
     def __init__(self, agent: Agent, default_user: str | None, served: bool) -> None:
@@ -27,19 +24,12 @@ class Guard:
         self._assistant = agent.assistant
         self._services = agent.assistant.services
         self._default_user = None if default_user is None else checked_name(default_user, "default_user")
+        self._services.default_users.add(self._default_user)
         self._served = served
         self.locks = self._services.locks
 
     def options(self, config: RunnableConfig, context: object = None) -> Json:
-        """The per-call options. Those in `context` win over those in `configurable`."""
-        options = dict(config.get("configurable", {}))
-        context = context or getattr(options.get("__pregel_runtime"), "context", None)
-        given = context if isinstance(context, Mapping) else getattr(context, "__dict__", {})
-        options |= {key: given[key] for key in ("user_id", "scope", "preferences") if given.get(key) is not None}
-        if self._served and options.get("user_id") in _SERVER_PLACEHOLDERS:
-            del options["user_id"]
-        options["thread_id"] = calls.thread_id_of(options)
-        return options
+        return calls.options_of(config, context, served=self._served)
 
     def check_caller(self, options: Json) -> None:
         """Refuse another user before they can wait for, or hold up, the thread."""

@@ -12,6 +12,7 @@ from langgraph.prebuilt import ToolNode
 
 from earmark.core.errors import UsageError
 from earmark.core.records import Json
+from earmark.core.results import describe_error
 from earmark.core.task import MEMORY_TOOLS
 from earmark.service.assistant import Assistant
 from earmark.service.calls import Call
@@ -27,10 +28,6 @@ class Agent:
 
     def call(self, config: RunnableConfig) -> Call:
         return self.running[str(config["configurable"]["thread_id"])]
-
-
-def describe_error(error: Exception) -> str:
-    return f"Error: {type(error).__name__}: {error}"
 
 
 def equip(

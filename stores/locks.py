@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, contextmanager
 from earmark.core.errors import BusyError
 from earmark.stores.backend import Backend, Lease
 
-_POLL = 0.01
+POLL = 0.01
 
 
 class Locks:
@@ -16,12 +16,15 @@ class Locks:
         self._backend = backend
         self._wait = wait
 
+    def claim(self, thread_id: str) -> "Claim":
+        return Claim(self._backend, thread_id, self._wait)
+
     @contextmanager
     def hold(self, thread_id: str) -> Iterator[Lease]:
-        claim = _Claim(self._backend, thread_id, self._wait)
+        claim = self.claim(thread_id)
         try:
             while (lease := claim.attempt()) is None:
-                time.sleep(_POLL)
+                time.sleep(POLL)
             yield lease
         finally:
             claim.release()
@@ -29,21 +32,21 @@ class Locks:
     @asynccontextmanager
     async def ahold(self, thread_id: str) -> AsyncIterator[Lease]:
         """Waits on the event loop: waiters parked in worker threads would starve the holder of them."""
-        claim = _Claim(self._backend, thread_id, self._wait)
+        claim = self.claim(thread_id)
         attempt = None
         try:
             while True:
                 attempt = asyncio.ensure_future(asyncio.to_thread(claim.attempt))
                 if lease := await asyncio.shield(attempt):
                     break
-                await asyncio.sleep(_POLL)
+                await asyncio.sleep(POLL)
             yield lease
         finally:
             # Cancelling does not stop a worker thread, and the attempt in it may yet win the lock.
             await asyncio.shield(_release_after(attempt, claim))
 
 
-class _Claim:
+class Claim:
     """A caller first takes the one place next in line, so that a holder who comes straight back cannot jump it."""
 
     def __init__(self, backend: Backend, thread_id: str, wait: float) -> None:
@@ -74,7 +77,7 @@ class _Claim:
             lease.release()
 
 
-async def _release_after(attempt: asyncio.Future[Lease | None] | None, claim: _Claim) -> None:
+async def _release_after(attempt: asyncio.Future[Lease | None] | None, claim: Claim) -> None:
     if attempt and not attempt.done():
         await asyncio.wait([attempt])
     await asyncio.to_thread(claim.release)

@@ -1,10 +1,12 @@
 """A conversation with the stand-in model, in which every request is checked."""
 
+from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, SystemMessage, ToolMessage
 
 from earmark import Budget, build_graph
 from earmark.core.messages import text_of
 from earmark.core.tokens import REQUEST_OVERHEAD, count_message
+from earmark.middleware import MemoryMiddleware
 from earmark.testing import StandInModel
 
 
@@ -39,6 +41,14 @@ def assert_paired(messages):
 
 def config(thread="t", user="ana", **options):
     return {"configurable": {"thread_id": thread, "user_id": user, **options}}
+
+
+def build_agent(model, memory, *, tools=(), instructions="You are a helpful assistant.", **options):
+    """`build_graph`'s counterpart: LangChain's own agent, with the middleware."""
+    middleware = [MemoryMiddleware(memory, **options)]
+    return create_agent(
+        model, tools, system_prompt=instructions, middleware=middleware, checkpointer=memory.checkpointer
+    )
 
 
 class Talk:

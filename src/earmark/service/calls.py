@@ -14,6 +14,10 @@ from earmark.stores import threads
 from earmark.stores.backend import Lease
 from earmark.stores.threads import ThreadRow
 
+_PER_CALL = ("user_id", "scope", "preferences")
+# A LangGraph server fills `user_id` with one of these when nobody is signed in.
+_SERVER_PLACEHOLDERS = ("", "langgraph-studio-user")
+
 
 @dataclass(frozen=True)
 class Call:
@@ -27,6 +31,18 @@ class Call:
     @property
     def shared(self) -> bool:
         return self.scope == "user"
+
+
+def options_of(config: Mapping[str, Any], context: object = None, *, served: bool) -> dict[str, Any]:
+    """The per-call options. Those in `context` win over those in `configurable`."""
+    options = dict(config.get("configurable", {}))
+    context = context or getattr(options.get("__pregel_runtime"), "context", None)
+    given = context if isinstance(context, Mapping) else {key: getattr(context, key, None) for key in _PER_CALL}
+    options |= {key: given[key] for key in _PER_CALL if given.get(key) is not None}
+    if served and options.get("user_id") in _SERVER_PLACEHOLDERS:
+        del options["user_id"]
+    options["thread_id"] = thread_id_of(options)
+    return options
 
 
 def thread_id_of(options: Mapping[str, Any]) -> str:

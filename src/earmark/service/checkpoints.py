@@ -1,10 +1,15 @@
 """The checkpointer that applications get."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import CheckpointTuple
 
 from earmark.core.errors import UsageError
-from earmark.service import forgetting, ledger, recording
-from earmark.service.services import Services
+from earmark.core.ids import ANONYMOUS
+from earmark.service import calls, forgetting, ledger, recording
+from earmark.service.services import Services, check_owner
 from earmark.stores import threads
 from earmark.stores.checkpointer import Checkpointer
 from earmark.stores.threads import ThreadRow
@@ -16,6 +21,26 @@ class MemoryCheckpointer(Checkpointer):
     def __init__(self, services: Services) -> None:
         super().__init__(services.backend)
         self._services = services
+        # A host agent has no guard around its runs. Its first read is the one moment before its input is stored.
+        self.checks_owners = False
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        self._check_owner(config)
+        return super().get_tuple(config)
+
+    def list(self, config: RunnableConfig | None, **options: Any) -> Iterator[CheckpointTuple]:
+        if config and "thread_id" in config.get("configurable", {}):
+            self._check_owner(config)
+        return super().list(config, **options)
+
+    def _check_owner(self, config: RunnableConfig) -> None:
+        if not self.checks_owners:
+            return
+        options = calls.options_of(config, served=True)
+        thread = calls.look_up(self._services, options)
+        nameless_run = options.get("user_id") is None and "__pregel_runtime" in options
+        if thread and nameless_run and thread.user not in self._services.default_users:
+            check_owner(thread, ANONYMOUS)
 
     def _thread(self, thread_id: object) -> ThreadRow | None:
         with self._backend.read() as sql:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from earmark.core.errors import AccessError, NotFoundError
@@ -24,6 +24,7 @@ class Services:
     search: Search
     keep_checkpoints: int
     clock: Callable[[], datetime]
+    default_users: set[str | None] = field(default_factory=set)  # Of the agents that were built on this Memory.
 
     def now(self) -> datetime:
         return utc(self.clock())

@@ -18,7 +18,7 @@ T = TypeVar("T")
 class Ask:
     """An `internal` call stays out of the message stream."""
 
-    model: Runnable[Any, Any]
+    model: Runnable[Any, BaseMessage]
     messages: list[BaseMessage]
     internal: bool = False
     timeout: float | None = None
@@ -32,10 +32,10 @@ class Ask:
 Steps = Generator[Ask, BaseMessage | Exception, T]
 
 
-def ask(call: Ask) -> Any:
+def ask(call: Ask) -> BaseMessage:
     if call.timeout is None:
         return call.model.invoke(call.messages, call.config)
-    answer: Future[Any] = Future()
+    answer: Future[BaseMessage] = Future()
 
     def work() -> None:
         try:
@@ -48,7 +48,7 @@ def ask(call: Ask) -> Any:
     return answer.result(call.timeout)
 
 
-async def aask(call: Ask) -> Any:
+async def aask(call: Ask) -> BaseMessage:
     return await asyncio.wait_for(call.model.ainvoke(call.messages, call.config), call.timeout)
 
 

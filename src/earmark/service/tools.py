@@ -16,6 +16,7 @@ from earmark.core.errors import UsageError
 from earmark.core.facts import same_fact
 from earmark.core.gate import check_remember
 from earmark.core.ids import storable
+from earmark.core.layout import fixed_parts
 from earmark.core.messages import full_text, text_of
 from earmark.core.records import Json
 from earmark.core.terms import content_terms
@@ -29,7 +30,7 @@ _UNSET: Any = None  # `str | None` would double the size of a parameter's schema
 
 def _remember(text: str, quote: str, replaces: str = "") -> str:
     context = tool_context()
-    services, call = context.assistant.services, context.call
+    services, call = context.services, context.call
     if call.scope == "window":
         raise UsageError("memory is off in this conversation")
     text = knowledge.checked_fact(text)
@@ -65,7 +66,7 @@ def _recall(query: str) -> str:
     context = tool_context()
     state = context.state
     whole = {str(message.id) for message in state["messages"]} - set(state["receipt"]["clipped"])
-    found = recalling.search(context.assistant.services, context.call, query, whole, relevant_only=False)
+    found = recalling.search(context.services, context.call, query, whole, relevant_only=False)
     quoted = recalling.Quoted(_result_tokens(state["receipt"]), prompt.zone_of(state["preferences"]))
     quoted.add(prompt.RECALLED, found)
     return quoted.text or "Nothing found."
@@ -76,7 +77,7 @@ def _read_message(id: str, offset: int = 0) -> str:
     call = context.call
     message: BaseMessage | None = next((each for each in context.state["messages"] if each.id == id), None)
     if message is None and call.scope != "window":
-        with context.assistant.services.reading(call.user, call.thread_id) as (sql, thread):
+        with context.services.reading(call.user, call.thread_id) as (sql, thread):
             entry = transcript.by_id(sql, thread, storable(id))
         message = entry.message if entry else None
     if message is None:
@@ -115,9 +116,11 @@ def _update_task(
         if not any(pin in text_of(message) for message in state["messages"]):
             raise UsageError("`pin` must be copied word for word from a message")
         # A quarter of the budget stays free, so that the model cannot pin the conversation out of its own window.
-        check_fits(
-            state["receipt"]["budget"] * 3 // 4, context.assistant.fixed({**state, "pins": [*state["pins"], pin]})
-        )
+        receipt = state["receipt"]
+        fixed = fixed_parts([], 0, [*state["pins"], pin]) | {
+            key: receipt["tokens"][key] for key in ("instructions", "tools")
+        }
+        check_fits(receipt["budget"] * 3 // 4, fixed)
     listed = None if steps is None else [step.model_dump() for step in steps]
     fields = {"goal": goal, "steps": listed, "next_step": next_step, "notes": notes}
     return "Updated.", {

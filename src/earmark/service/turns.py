@@ -10,8 +10,8 @@ from earmark.core.errors import UsageError
 from earmark.core.records import Value
 from earmark.core.revisions import Revision
 from earmark.core.window import request_of
-from earmark.service.assistant import Assistant
 from earmark.service.calls import Call
+from earmark.service.services import Services
 from earmark.service.user import UserMemory
 
 
@@ -26,7 +26,7 @@ class Turn:
 
 @dataclass(frozen=True)
 class ToolContext:
-    assistant: Assistant
+    services: Services
     call: Call
     state: Mapping[str, Any]
 
@@ -34,7 +34,7 @@ class ToolContext:
         """A revision with no value yet, traced to this turn."""
         request = request_of(self.state["messages"])
         turn_id = request.id if request else None
-        return Revision(None, source, self.assistant.services.now(), None, self.call.thread_id, turn_id, turn_id)
+        return Revision(None, source, self.services.now(), None, self.call.thread_id, turn_id, turn_id)
 
 
 _context: ContextVar[ToolContext] = ContextVar("earmark_tool_context")
@@ -60,5 +60,5 @@ def current_turn() -> Turn:
     """Inside a tool, sync or async: the resolved preferences and the user's memory."""
     context = tool_context()
     call, values = context.call, {key: each["value"] for key, each in context.state["preferences"].items()}
-    memory = UserMemory(context.assistant.services, call.user, context.origin("tool")) if call.shared else None
+    memory = UserMemory(context.services, call.user, context.origin("tool")) if call.shared else None
     return Turn(call.thread_id, values, memory)
