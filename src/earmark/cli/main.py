@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import logging
 import os
 import sys
 import warnings
@@ -13,7 +14,11 @@ from earmark.cli.terminal import notice, one_line
 from earmark.core.errors import EarmarkError
 
 # Name: (module, summary). The modules import nothing heavy until they run, so that --help is quick.
-SUBCOMMANDS: dict[str, tuple[str, str]] = {}
+SUBCOMMANDS: dict[str, tuple[str, str]] = {
+    "chat": ("chat", "talk to the agent"),
+    "threads": ("threads", "list threads, or show, name, undo, fork or delete one"),
+    "memory": ("memory", "list what is remembered, or forget it"),
+}
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -32,6 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdin, sys.stdout):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    logging.lastResort = _LogLine(logging.WARNING)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
@@ -67,3 +73,10 @@ def _run(argv: Sequence[str] | None) -> int:
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     notice(f"earmark: warning: {one_line(str(message))}")
+
+
+class _LogLine(logging.Handler):
+    """Libraries log with tracebacks, also for what they recover from."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        _show_warning(record.getMessage())

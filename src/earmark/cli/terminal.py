@@ -19,3 +19,7 @@ def one_line(text: str, width: int | None = None) -> str:
 
 def notice(text: str) -> None:
     print(inert(text), file=sys.stderr, flush=True)
+
+
+def show(text: str) -> None:
+    print(inert(text), flush=True)

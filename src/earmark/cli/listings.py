@@ -1,0 +1,118 @@
+"""Threads and memories as text and as JSON, for the chat and the command alike."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import date, datetime, time
+
+from langchain_core.messages import BaseMessage
+
+from earmark.cli.terminal import one_line
+from earmark.core.errors import UsageError
+from earmark.core.messages import calls_of, role_of, text_of
+from earmark.core.records import Fact, Preference, Thread
+from earmark.core.revisions import holds_at
+
+_SHORT_ID = 8
+_SOURCES = {"user": "said", "model": "noted by the model", "tool": "saved by a tool", "client": "saved by a client"}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def remembered(text: str, *, lasting: bool) -> str:
+    return f"Remembered{'' if lasting else ' for this thread'}: {one_line(text, 200)}"
+
+
+def moment(text: str) -> datetime:
+    """A date means the end of that day. Local time, unless the text names an offset."""
+    with suppress(ValueError, OverflowError, OSError):
+        return datetime.combine(date.fromisoformat(text), time.max).astimezone()
+    with suppress(ValueError, OverflowError, OSError):
+        return datetime.fromisoformat(text).astimezone()
+    raise UsageError(f"{one_line(text, 40)!r} is not a date: write it like 2026-03-14 or 2026-03-14T09:30")
+
+
+def _when(value: datetime | None) -> str:
+    with suppress(ValueError, OverflowError, OSError):
+        value = value and value.astimezone()
+    return f"{value:%Y-%m-%d %H:%M}" if value else "undated"
+
+
+def label(thread: Thread) -> str:
+    """What to type to get the thread: its name, else the start of its id."""
+    return thread.name or (thread.id[:_SHORT_ID] if len(thread.id) > 4 * _SHORT_ID else thread.id)
+
+
+def as_json(value: object) -> str:
+    """ASCII only, so that no stored text can act on a terminal."""
+    return json.dumps(
+        value, indent=2, default=lambda each: each.isoformat() if isinstance(each, date) else asdict(each)
+    )
+
+
+def columns(rows: Sequence[Sequence[str]], indent: str = "") -> str:
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [min(40, max(map(len, column))) for column in zip(*cells, strict=True)]
+    return "\n".join((indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells)
+
+
+def thread_table(threads: Sequence[Thread], *, current: str | None = None) -> str:
+    """The chat, which gives its `current` thread, has no use for whole ids."""
+    if not threads:
+        return "No threads yet."
+    rows = [
+        ["THREAD", "LAST USED", "MESSAGES", "BEGINS"] if current else ["ID", "NAME", "LAST USED", "MESSAGES", "BEGINS"]
+    ]
+    for each in threads:
+        names = [label(each) + (" *" if each.id == current else "")] if current else [each.id, each.name or "-"]
+        title = ("" if each.scope == "user" else "(incognito) ") + each.title
+        rows.append([*names, _when(each.updated), str(each.messages), one_line(title, 40)])
+    return columns(rows)
+
+
+def transcript_text(messages: Iterable[BaseMessage], width: int | None = None) -> str:
+    lines = []
+    for message in messages:
+        calls = [f"[{call['name']} {json.dumps(call['args'], ensure_ascii=False)}]" for call in calls_of(message)]
+        text = " ".join(filter(None, [text_of(message), *calls]))
+        # Indented, so that a message cannot pass for another speaker's.
+        lines.append(f"{role_of(message)}: " + (one_line(text, width) if width else text.replace("\n", "\n  ")))
+    return "\n".join(lines)
+
+
+def selected(records: Iterable[Fact | Preference], at: datetime | None, *, history: bool) -> list[Fact | Preference]:
+    """Those that held `at` a time or hold now; with `history`, also those they replaced."""
+    if history:
+        return [each for each in records if at is None or each.time is None or each.time <= at]
+    return [each for each in records if holds_at(each, at)]
+
+
+def memory_text(records: Sequence[Fact | Preference], threads: Iterable[Thread]) -> str:
+    labels = {each.id: label(each) for each in threads}
+    preferences = sorted((each for each in records if isinstance(each, Preference)), key=lambda each: each.key)
+    facts: dict[str, list[Fact]] = {}
+    for fact in (each for each in records if isinstance(each, Fact)):
+        facts.setdefault(fact.id, []).append(fact)
+    lines = ["Preferences"] if preferences else []
+    for each in preferences:
+        reach = " (this thread only)" if each.source == "thread" else ""
+        lines += [f"  {one_line(f'{each.key} = {each.value}')}{reach}", f"      {_origin(each, labels)}"]
+    lines += ["Facts"] if facts else []
+    for fact in (fact for revisions in facts.values() for fact in revisions):
+        lines += [f"  {one_line(fact.text)}", f"      id {one_line(fact.id)}, {_origin(fact, labels)}"]
+    return "\n".join(lines) or "Nothing is remembered."
+
+
+def _origin(record: Fact | Preference, labels: Mapping[str, str]) -> str:
+    how = _SOURCES.get(record.source, "said" if record.quote else "saved")
+    text = f"{how} {_when(record.time)}"
+    if record.thread_id:
+        text += f" in thread {labels.get(record.thread_id, record.thread_id)}"
+    if record.until:
+        text += f", ended {_when(record.until)}"
+    if record.quote and not (isinstance(record, Fact) and record.quote == record.text):
+        text += f': "{record.quote}"'
+    return one_line(text)

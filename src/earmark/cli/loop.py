@@ -1,0 +1,89 @@
+"""An event loop beside the main thread, which stays free to take Ctrl-C and cancel what runs there."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Callable, Coroutine, Generator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any, Self, TypeVar
+
+T = TypeVar("T")
+_UNWIND_SECONDS = 10
+
+
+class _Daemons(ThreadPoolExecutor):
+    """A sync tool cannot be cancelled, only abandoned, and a pool's worker would then hold up the program's exit."""
+
+    def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future: Future[T] = Future()
+
+        def work() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(function(*args, **kwargs))
+                except BaseException as error:
+                    future.set_exception(error)
+
+        threading.Thread(target=work, daemon=True).start()
+        return future
+
+
+class Loop:
+    """One for the whole chat, since HTTP clients and MCP sessions belong to the loop that first used them."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._loop.set_default_executor(_Daemons())
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._closing = False
+
+    def _serve(self) -> None:
+        while not self._closing:
+            # A tool's sys.exit() passes through the loop, as well as failing its own task.
+            with suppress(SystemExit, KeyboardInterrupt):
+                self._loop.run_forever()
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with suppress(TimeoutError):
+            self.start(self._unwind()).result(_UNWIND_SECONDS)
+        self._closing = True
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join(1)
+
+    async def _unwind(self) -> None:
+        tasks = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await self._loop.shutdown_asyncgens()
+
+    def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        """It runs until it ends, is cancelled, or the loop closes."""
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    def iterate(self, source: AsyncIterator[T]) -> Generator[T]:
+        """Leaving early cancels the source, and waits for it to let go of what it holds."""
+        queue: SimpleQueue[tuple[T] | None] = SimpleQueue()
+        ended = threading.Event()
+
+        async def pump() -> None:
+            try:
+                async for item in source:
+                    queue.put((item,))
+            finally:
+                ended.set()
+                queue.put(None)
+
+        future = self.start(pump())
+        try:
+            while (entry := queue.get()) is not None:
+                yield entry[0]
+            future.result()
+        finally:
+            future.cancel()
+            ended.wait(_UNWIND_SECONDS)
