@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any, Protocol
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -79,6 +80,9 @@ class Backend(Protocol):
 
     def purge(self) -> str | None:
         """Wipe the bytes of deleted rows. If that fails, say what remains and why."""
+
+    def owns(self, path: Path) -> bool:
+        """Whether this resolved path is one of the database's own files."""
 
     def close(self) -> None: ...
 

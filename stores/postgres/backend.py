@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack
+from pathlib import Path
 from typing import Any
 
 from langgraph.checkpoint.postgres import PostgresSaver
@@ -96,6 +97,9 @@ class PostgresBackend:
     def purge(self) -> str | None:
         """The rows are gone. Dead tuples, WAL and backups are the operator's to clear: see docs/postgres.md."""
         return None
+
+    def owns(self, path: Path) -> bool:
+        return False
 
     def close(self) -> None:
         self._opened.close()

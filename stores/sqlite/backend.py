@@ -4,7 +4,7 @@ import hashlib
 import os
 import sqlite3
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -119,6 +119,13 @@ class SqliteBackend:
         sql.run("VACUUM")
         sql.run(f"PRAGMA busy_timeout = {min(_PURGE_WAIT_MS, int(self._wait * 1000))}")
         return not sql.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
+
+    def owns(self, path: Path) -> bool:
+        files = [Path(f"{self._path}{suffix}") for suffix in ("", "-wal", "-shm", "-journal")]
+        with suppress(OSError):  # A hard link, or another letter case, is the same file too.
+            if path.samefile(self._path):
+                return True
+        return path in files or self._locks in path.parents
 
     def close(self) -> None:
         self.store.conn.close()

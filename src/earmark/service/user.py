@@ -1,5 +1,6 @@
 """One user's memory."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -15,7 +16,7 @@ from earmark.core.inputs import checked_message
 from earmark.core.preferences import checked_key, validated
 from earmark.core.records import Excerpt, Fact, Json, Preference, Thread, Value, utc
 from earmark.core.revisions import Revision
-from earmark.service import forgetting, knowledge, ledger, recalling
+from earmark.service import exporting, forgetting, knowledge, ledger, recalling
 from earmark.service.forgetting import Removed
 from earmark.service.services import Services
 from earmark.stores import items, journal, threads, transcript
@@ -193,6 +194,10 @@ class UserMemory:
             services.checkpointer.restart(target.id, services.checkpointer.values(source.id))
             ledger.restart(services, sql, target)
         return target.id
+
+    def export(self, path: str | os.PathLike[str], *, thread_id: str | None = None) -> None:
+        """Write everything of this user's, or one thread, as JSON. A thread goes to a `.md` path as Markdown."""
+        exporting.to_file(self._services, self._user, path, thread_id)
 
     def forget(self, text: str, *, dry_run: bool = False) -> Removed:
         """Remove a text, in any letter case, from everything of this user's, and what was derived from it."""
