@@ -3,6 +3,7 @@
 import hashlib
 import re
 import struct
+from functools import lru_cache
 from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage, ToolMessage
@@ -52,6 +53,7 @@ class Passage(NamedTuple):
         return self.size <= _WHOLE
 
 
+@lru_cache(maxsize=2**16)
 def code(term: str) -> int:
     return int.from_bytes(hashlib.blake2s(term.encode(), digest_size=4).digest(), signed=True)
 
