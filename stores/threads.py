@@ -54,6 +54,11 @@ def of_user(sql: Sql, user: str) -> list[ThreadRow]:
     return _select(sql, "user_id = ? ORDER BY updated DESC, key DESC", user)
 
 
+def of_others(sql: Sql, user: str) -> bool:
+    """Whether anyone else has a thread."""
+    return bool(sql.rows("SELECT 1 FROM threads WHERE user_id <> ? LIMIT 1", user))
+
+
 def last_shared(sql: Sql, user: str, other_than: str) -> ThreadRow | None:
     condition = "user_id = ? AND id <> ? AND scope = 'user' AND size > 0 ORDER BY updated DESC, key DESC LIMIT 1"
     return next(iter(_select(sql, condition, user, other_than)), None)

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 from langchain_core.messages import ToolMessage
-from talk import Talk
 
 from earmark import Memory
 from earmark.core.errors import AccessError, StorageError, UsageError
+from talk import Talk
 
 
 def test_an_export_is_private_readable_and_stable(memory, tmp_path):

@@ -18,6 +18,10 @@ SUBCOMMANDS: dict[str, tuple[str, str]] = {
     "chat": ("chat", "talk to the agent"),
     "threads": ("threads", "list threads, or show, name, undo, fork or delete one"),
     "memory": ("memory", "list what is remembered, or forget it"),
+    "import": ("import_", "add an Earmark, ChatGPT or Claude.ai export, or plain message files"),
+    "export": ("export", "write a user's memory or one thread to a file"),
+    "ui": ("ui", "open a local page that shows the memory and each turn's receipt"),
+    "mcp": ("mcp", "serve the memory to an MCP client over stdio"),
 }
 
 

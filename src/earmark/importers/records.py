@@ -16,7 +16,6 @@ Shelves = dict[str, dict[str, Revisions]]  # By kind, then by key.
 
 @dataclass
 class Conversation:
-    place: str
     origin: str  # The same in every file that holds this conversation.
     entries: list[Entry]
     name: str | None = None

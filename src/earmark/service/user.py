@@ -16,8 +16,9 @@ from earmark.core.inputs import checked_message
 from earmark.core.preferences import checked_key, validated
 from earmark.core.records import Excerpt, Fact, Json, Preference, Thread, Value, utc
 from earmark.core.revisions import Revision
-from earmark.service import exporting, forgetting, knowledge, ledger, recalling
+from earmark.service import exporting, forgetting, importing, knowledge, ledger, recalling
 from earmark.service.forgetting import Removed
+from earmark.service.importing import ImportReport, Progress
 from earmark.service.services import Services
 from earmark.stores import items, journal, threads, transcript
 from earmark.stores.items import Shelf
@@ -198,6 +199,17 @@ class UserMemory:
     def export(self, path: str | os.PathLike[str], *, thread_id: str | None = None) -> None:
         """Write everything of this user's, or one thread, as JSON. A thread goes to a `.md` path as Markdown."""
         exporting.to_file(self._services, self._user, path, thread_id)
+
+    def import_file(
+        self, path: str | os.PathLike[str], *, learn: bool = False, progress: Progress | None = None
+    ) -> ImportReport:
+        """Add what is new in an Earmark, ChatGPT or Claude.ai export or in message lists: a file, zip or folder.
+
+        With `learn`, the user's plain statements in other products' chats become facts and preferences.
+        """
+        report = importing.import_path(self._services, self._user, path, learn=learn, progress=progress)
+        importing.embed(self._services, self._user, progress)
+        return report
 
     def forget(self, text: str, *, dry_run: bool = False) -> Removed:
         """Remove a text, in any letter case, from everything of this user's, and what was derived from it."""

@@ -1,0 +1,51 @@
+"""A conversation in Claude.ai's data export."""
+
+from datetime import datetime
+
+from langchain_core.messages import BaseMessage, ToolMessage
+
+from earmark.core.records import Json
+from earmark.importers.blocks import entries_of, messages_of, words
+from earmark.importers.fields import objects, optional, path_to, required, time_of
+from earmark.importers.records import Conversation, fingerprint
+
+
+def read(fields: Json, fallback: datetime) -> Conversation:
+    required(fields["chat_messages"] or [], list, "chat_messages")
+    said: dict[str, Json] = {}
+    parents: dict[str, str] = {}
+    times: dict[str, datetime] = {}
+    previous, time = "", time_of(fields.get("created_at")) or fallback
+    for index, message in enumerate(objects(fields, "chat_messages")):
+        key = optional(message, "uuid", str) or f"message-{index}"
+        time = time_of(message.get("created_at")) or time
+        said[key], times[key] = message, time
+        parents[key], previous = optional(message, "parent_message_uuid", str) or previous, key
+
+    leaf = optional(fields, "current_leaf_message_uuid", str)
+    if leaf not in said:
+        inner = set(parents.values())
+        leaf = max((key for key in reversed(said) if key not in inner), key=times.__getitem__, default=previous)
+    groups = [(key, times[key], messages) for key in path_to(leaf, parents) if (messages := _messages(said[key]))]
+    return Conversation(
+        fingerprint("claude", fields.get("uuid") or (fields.get("created_at"), fields.get("name"))),
+        entries_of(groups),
+        name=optional(fields, "name", str),
+        title=optional(fields, "name", str),
+        left_out=len(said) - len(groups),
+    )
+
+
+def _messages(message: Json) -> list[BaseMessage]:
+    blocks = objects(message, "content")
+    # Beside other blocks, `text` holds the reasoning too, or a notice that a block cannot be shown.
+    messages = messages_of(optional(message, "sender", str), {"content": blocks})
+    if not words(blocks).strip() and all(block.get("type") == "text" for block in blocks):
+        messages = messages_of(optional(message, "sender", str), {"content": message.get("text")})
+    # A file is not the user's own words, so it is kept as a tool's result: searchable, and never learned from.
+    attached = (
+        f"[Attachment: {optional(each, 'file_name', str) or 'pasted text'}]\n{text}"
+        for each in objects(message, "attachments")
+        if (text := optional(each, "extracted_content", str))
+    )
+    return [*messages, *(ToolMessage(text, tool_call_id="", name="attachment") for text in attached)]

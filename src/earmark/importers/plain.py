@@ -1,0 +1,52 @@
+"""A plain list of messages, as small agents save them."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
+
+from earmark.core.changes import Change
+from earmark.core.messages import digest, role_of, text_of
+from earmark.core.records import Json
+from earmark.importers.blocks import entries_of, messages_of
+from earmark.importers.fields import optional, time_of
+from earmark.importers.records import UNNUMBERED, Conversation, fingerprint
+
+_SUMMARY = "[Earlier conversation summary]"
+_TIME_KEYS = ("time", "timestamp", "created_at")
+_TICK = timedelta(microseconds=1)  # Keeps undated messages, and what they teach, in order.
+
+
+def is_message(fields: object) -> bool:
+    return isinstance(fields, dict) and "role" in fields and ("content" in fields or "tool_calls" in fields)
+
+
+def read(items: Sequence[object], name: str, fallback: datetime) -> Conversation:
+    """A message's id comes from all that was said up to it, so a list that has grown keeps its ids."""
+    given = [each for each in items if isinstance(each, dict)]
+    time = next(filter(None, map(_time, given)), fallback)
+    groups: list[tuple[str, datetime, list[BaseMessage]]] = []
+    chain, origin, summary, opening = "", None, None, True
+    for fields in given:
+        if not (messages := messages_of(optional(fields, "role", str), fields)):
+            continue
+        chain = fingerprint(chain, *((role_of(each), digest(each)) for each in messages))
+        origin = origin or fingerprint("plain", name, chain)
+        first = messages[0]
+        if opening and isinstance(first, HumanMessage) and text_of(first).lstrip().startswith(_SUMMARY):
+            summary = text_of(first).lstrip().removeprefix(_SUMMARY).lstrip(":").strip()
+        else:
+            time = _time(fields) or (time + _TICK if groups else time)
+            groups.append((UNNUMBERED + chain[:16], time, messages))
+        opening = opening and isinstance(first, SystemMessage)
+    return Conversation(
+        origin or "",
+        entries_of(groups),
+        name=name,
+        changes=[Change(0, True, {"summary": summary})] if summary else [],
+        left_out=len(items) - len(groups) - (summary is not None),
+    )
+
+
+def _time(fields: Json) -> datetime | None:
+    return next(filter(None, (time_of(fields.get(key)) for key in _TIME_KEYS)), None)
