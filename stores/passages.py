@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from langchain_core.messages import BaseMessage
 
 from earmark.core.messages import from_json, role_of
-from earmark.core.passages import Passage, pack, searched_text, spans, speaker_of, traits_of, unpack
+from earmark.core.passages import Passage, code, pack, searched_text, spans, speaker_of, traits_of, unpack
 from earmark.core.records import Entry
 from earmark.stores.backend import Backend, Sql, marks
 from earmark.stores.threads import ThreadRow
@@ -54,8 +54,13 @@ def _tokens(owner: Owner, codes: Iterable[int]) -> list[str]:
     return [f"{owner.key:x}x{each & 0xFFFFFFFF:08x}" for each in codes]
 
 
-def _document(owner: Owner, role: str, codes: bytes) -> list[str]:
-    return _tokens(owner, {*unpack(codes), *([OWN] if role == "user" else [])})
+def _thread_code(thread: int) -> int:
+    """Lets a search of one thread pass over the postings of all the others."""
+    return code(f"thread {thread}")
+
+
+def _document(owner: Owner, thread: int, role: str, codes: bytes) -> list[str]:
+    return _tokens(owner, {*unpack(codes), _thread_code(thread), *([OWN] if role == "user" else [])})
 
 
 def owner_of(sql: Sql, user: str) -> Owner | None:
@@ -89,7 +94,9 @@ def add(backend: Backend, sql: Sql, thread: ThreadRow, entries: Sequence[Entry])
         f"INSERT INTO passages ({', '.join(Passage._fields)}, shared, owner) VALUES ({marks(Passage._fields)}, ?, ?)",
         [(*passage, shared, owner.key) for passage, shared in rows],
     )
-    backend.keywords.add(sql, [(passage.id, _document(owner, passage.role, passage.codes)) for passage, _ in rows])
+    backend.keywords.add(
+        sql, [(passage.id, _document(owner, thread.key, passage.role, passage.codes)) for passage, _ in rows]
+    )
     sql.run(
         "UPDATE search_owners SET last = last + ?, passages = passages + ?, terms = terms + ? WHERE key = ?",
         *(len(rows), len(rows), sum(len(passage.codes) for passage, _ in rows) // 4, owner.key),
@@ -108,23 +115,30 @@ def erase(backend: Backend, sql: Sql, owner: Owner) -> None:
 
 
 def _delete(backend: Backend, sql: Sql, owner: Owner, condition: str, *parameters: object) -> int:
-    rows = sorted(sql.rows(f"DELETE FROM passages WHERE {condition} RETURNING id, role, codes", *parameters))
+    rows = sorted(sql.rows(f"DELETE FROM passages WHERE {condition} RETURNING id, thread, role, codes", *parameters))
     if rows:
-        backend.keywords.remove(sql, ((id_, _document(owner, role, codes)) for id_, role, codes in rows))
+        backend.keywords.remove(sql, ((id_, _document(owner, *rest)) for id_, *rest in rows))
         sql.many("DELETE FROM passage_vectors WHERE id = ?", [row[:1] for row in rows])
         sql.run(
             "UPDATE search_owners SET passages = passages - ?, terms = terms - ?, removals = removals + 1"
             " WHERE key = ?",
-            *(len(rows), sum(len(codes) for _, _, codes in rows) // 4, owner.key),
+            *(len(rows), sum(len(codes) for *_, codes in rows) // 4, owner.key),
         )
     return len(rows)
 
 
 def holding(backend: Backend, sql: Sql, owner: Owner, view: View, codes: Sequence[int], limit: int) -> list[int]:
     """The ids of the newest passages that hold all these terms."""
-    source, newest_first, query = backend.keywords.matching(_tokens(owner, codes))
-    statement = f"SELECT p.id FROM {source} AND {_VISIBLE} ORDER BY {newest_first} LIMIT ?"
+    tokens = _tokens(owner, codes if view.shared else [*codes, _thread_code(view.thread)])
+    tables, newest_first, query = backend.keywords.matching(tokens)
+    statement = f"SELECT p.id FROM {tables} AND {_VISIBLE} ORDER BY {newest_first} LIMIT ?"
     return [id_ for (id_,) in sql.rows(statement, query, view.thread, int(view.shared), limit)]
+
+
+def last_holding(backend: Backend, sql: Sql, owner: Owner, codes: Sequence[int]) -> dict[int, int]:
+    """By thread, private ones too, the last position of a passage that holds all these terms."""
+    tables, _, query = backend.keywords.matching(_tokens(owner, codes))
+    return dict(sql.rows(f"SELECT p.thread, MAX(p.position) FROM {tables} GROUP BY p.thread", query))
 
 
 def during(sql: Sql, owner: Owner, view: View, start: float, stop: float, limit: int) -> list[int]:

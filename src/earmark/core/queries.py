@@ -55,7 +55,7 @@ class Subject:
 
 @dataclass(frozen=True)
 class Query:
-    text: str
+    text: str  # What to embed.
     terms: tuple[str, ...]
     subjects: tuple[Subject, ...]
     periods: tuple[Period, ...]
@@ -94,7 +94,7 @@ def read_query(query: str, now: datetime, *, brief: bool) -> Query:
         ]
     periods, dates = periods_in(text, now)
     return Query(
-        text,
+        " ".join(reversed(questions)) if questions and len(query) > MAX_CHARS else text,
         terms,
         tuple(subject for subject in subjects if subject.terms or (periods and subject.stance == "recalling")),
         tuple(periods),

@@ -5,7 +5,7 @@ messages, which LoCoMo cannot measure.
 """
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from earmark.core.passages import ASKS, DATED, ENDS_ASKING, PERSONAL, SHORTEST, Passage, code, unpack
@@ -14,12 +14,13 @@ from earmark.core.queries import Query
 _K1, _B = 0.9, 0.5  # BM25.
 _KEYWORDS = 0.43
 _LEAST_SPREAD = 0.125  # Without this floor, one very rare term would outweigh everything else.
+_PADDING = 50  # Among a handful of passages, no match could stand out.
 _MEANING, _NEARBY_MEANING, _QUESTION_MEANING = 0.52, 0.36, 0.22
 # How much of a term counts when it is in a message this far before (-) or after (+).
 LENT = {-1: 0.6, -2: 0.6, 1: 0.6, 2: 0.5}
 _LENT_BY_QUESTION = 0.85
 _PAUSE = 6 * 3600
-_SPEAKER, _OWN, _OWN_IF_FOR_REPLY = 2.5, 2.0, 0.3
+_SPEAKER, _OWN = 2.5, 1.7
 _NAME_AS_WORD = 0.15  # In a message, a speaker's name is mostly a greeting to them.
 _IN_PERIOD, _NEAR_PERIOD = 2.2, 2.6
 DAY_BEFORE, WEEK_AFTER = 86_400, 7 * 86_400  # People tell of a day for some time after it.
@@ -34,7 +35,7 @@ _PER_PASSAGE = 0.6  # A long message has many chances to match.
 class Meaning:
     """Likeness to the query, from 0 (unrelated texts) to 1, with its mean and spread over the user's passages."""
 
-    likeness: Mapping[int, float]
+    likeness: Callable[[list[int]], Mapping[int, float]]  # By id, for those that have a vector.
     mean: float
     spread: float
 
@@ -53,9 +54,9 @@ class Statistics:
 
 
 class Ranking:
-    def __init__(
-        self, query: Query, statistics: Statistics, meaning: Meaning | None, passages: Iterable[Passage]
-    ) -> None:
+    def __init__(self, query: Query, statistics: Statistics, meaning: Meaning | None, *, thrifty: bool) -> None:
+        """`thrifty` weighs each passage against the room that it takes."""
+        self._thrifty = thrifty
         self._query = query
         self._speakers = statistics.speakers
         self._meaning = meaning
@@ -63,15 +64,24 @@ class Ranking:
         self._weights = _scaled_weights(statistics)
         self._wanted = len(statistics.holders)
         self._mean_terms = max(1, statistics.terms / statistics.passages)
-        passages = [*passages]
-        self._places = {(each.thread, each.position): each for each in passages}
-        self._hits = {each.id: self._keywords(each) for each in passages}
-        self._standing = {each.id: self._standard_score(each) for each in passages}
+        self._places: dict[tuple[int, int], Passage] = {}
+        self._likeness: dict[int, float] = {}
+        self._hits: dict[int, dict[int, float]] = {}
+        self._standing: dict[int, float] = {}
 
-    def ordered(self, passages: Iterable[Passage], *, thrifty: bool, margin: float) -> list[Passage]:
-        """Those within `margin` of the best, best first. `thrifty` weighs each against the room that it takes."""
+    def add(self, passages: Sequence[Passage]) -> None:
+        """Make passages known, to be ordered or to lend to their neighbours."""
+        if self._meaning:
+            self._likeness |= self._meaning.likeness([each.id for each in passages])
+        for each in passages:
+            self._places[each.thread, each.position] = each
+            self._hits[each.id] = self._keywords(each)
+            self._standing[each.id] = self._standard_score(each)
+
+    def ordered(self, passages: Iterable[Passage], margin: float) -> list[Passage]:
+        """Those within `margin` of the best: best first, and newest first among equals."""
         scored = [(score, each) for each in passages if (score := self._score(each)) is not None]
-        if thrifty:
+        if self._thrifty:
             scored = [(score - _cost(each), each) for score, each in scored]
         scored.sort(key=lambda pair: (pair[0], pair[1].time, pair[1].id), reverse=True)
         ordered = [each for score, each in scored if score >= scored[0][0] - margin]
@@ -82,9 +92,8 @@ class Ranking:
     def relevant(self, passage: Passage, holds: Callable[[Collection[int], float], bool]) -> bool:
         """`holds` judges terms and a likeness. An answer is as relevant as the question before it."""
         before = self._neighbours(passage).get(-1)
-        likeness = self._meaning.likeness if self._meaning else {}
         judged = [passage, before] if before and before.traits & ASKS else [passage]
-        return any(holds(self._hits[each.id], likeness.get(each.id, 0)) for each in judged)
+        return any(holds(self._hits[each.id], self._likeness.get(each.id, 0)) for each in judged)
 
     def _keywords(self, passage: Passage) -> dict[int, float]:
         codes = unpack(passage.codes)
@@ -96,9 +105,9 @@ class Ranking:
         meaning = self._meaning
         if meaning is None:
             return 0
-        if passage.id not in meaning.likeness:
+        if passage.id not in self._likeness:
             return sum(self._hits[passage.id].values())  # It has no vector yet, so its keywords speak twice.
-        return (meaning.likeness[passage.id] - meaning.mean) / meaning.spread
+        return (self._likeness[passage.id] - meaning.mean) / meaning.spread
 
     def _neighbours(self, passage: Passage) -> dict[int, Passage]:
         """Short messages lean on each other for their subject. A long one, or a pause, ends the run."""
@@ -146,8 +155,8 @@ class Ranking:
             score -= _PER_PASSAGE * math.log(min(passage.size / SHORTEST, 10))
         if self._query.for_time and passage.traits & DATED:
             score += _DATED_IF_FOR_TIME
-        if not self._speakers and (passage.role == "user" or passage.speaker is not None):
-            score += _OWN_IF_FOR_REPLY if self._query.for_reply else _OWN
+        if not (self._speakers or self._query.for_reply) and (passage.role == "user" or passage.speaker is not None):
+            score += _OWN
         return score
 
     def _opens(self, passage: Passage) -> bool:
@@ -159,7 +168,7 @@ class Ranking:
 def _scaled_weights(statistics: Statistics) -> dict[int, float]:
     """Scaled so that their sum in a passage is a z-score, as its meaning is."""
     weights = {term: statistics.weight(term) for term, holders in statistics.holders.items() if holders}
-    shares = {term: statistics.holders[term] / statistics.passages for term in weights}
+    shares = {term: statistics.holders[term] / (statistics.passages + _PADDING) for term in weights}
     spread = math.sqrt(sum(weights[term] ** 2 * share * (1 - share) for term, share in shares.items()))
     scale = max(spread, _LEAST_SPREAD * math.hypot(*weights.values()))
     return {term: _KEYWORDS * weight / scale for term, weight in weights.items()}

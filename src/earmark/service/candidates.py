@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from earmark.core.passages import Passage, code
@@ -23,6 +24,7 @@ _LEAST_SPREAD = 0.05
 class Effort(NamedTuple):
     postings: int  # For each term.
     candidates: int  # From each source: keywords, meaning, dates.
+    leaders: int  # Candidates whose neighbours are read.
     relevant_only: bool
 
 
@@ -57,22 +59,27 @@ class Lookup:
             likeness = _likeness(sense, nearest[0])
             ids |= {id_ for id_ in likeness if not relevance or relevance.holds((), likeness[id_])}
         dated = {*self._by_date(query)} if not relevance or relevance.recalling else set()
-        ids |= dated
+        ids |= dated.difference(self._skip)
         if not ids:
             return []
 
-        found = passages.fetch(self._sql, view, ids)
-        known = found + self._around(found)
         meaning = None
         if sense and nearest:
             spread = max(nearest[2] / (1 - sense.space.floor), _LEAST_SPREAD)
-            meaning = Meaning(_likeness(sense, [each.id for each in known]), sense.space.likeness(nearest[1]), spread)
-        ranking = Ranking(query, statistics, meaning, known)
+            meaning = Meaning(partial(_likeness, sense), sense.space.likeness(nearest[1]), spread)
+        ranking = Ranking(query, statistics, meaning, thrifty=thrifty)
+        found = passages.fetch(self._sql, view, ids)
+        ranking.add(found)
+        # Reading neighbours is most of the work, so it is done only for the passages that lead without them.
+        leaders = [each for each in ranking.ordered(found, math.inf) if each.whole][: self._effort.leaders]
+        places = {(each.thread, each.position + offset) for each in leaders for offset in LENT}
+        around = passages.at(self._sql, view, places - {(each.thread, each.position) for each in found})
+        ranking.add(around)
         # Of a long message, only a passage that was found for itself is worth showing.
-        eligible = [each for each in known if each.whole or each.id in ids]
+        eligible = found + [each for each in around if each.whole and each.id not in self._skip]
         if relevance:
             eligible = [each for each in eligible if each.id in dated or ranking.relevant(each, relevance.holds)]
-        return ranking.ordered(eligible, thrifty=thrifty, margin=MARGIN if relevance else math.inf)
+        return ranking.ordered(eligible, MARGIN if relevance else math.inf)
 
     def _holding(self, terms: list[int], limit: int) -> list[int]:
         ids = passages.holding(self._backend, self._sql, self._owner, self._view, terms, limit)
@@ -120,17 +127,16 @@ class Lookup:
         ]
         count = self._effort.candidates
         # Long replies have many passages each, and must not crowd out what the user said.
-        own = passages.written_by_user(self._sql, ordered[count : count * 10])
-        return {*ordered[:count], *[id_ for id_ in ordered[count : count * 10] if id_ in own][: count // 2]}
+        best, rest = ordered[:count], ordered[count : count * 10]
+        if rest and len(passages.written_by_user(self._sql, best)) < count // 3:
+            own = passages.written_by_user(self._sql, rest)
+            best += [id_ for id_ in rest if id_ in own][: count // 2]
+        return {*best}
 
     def _by_date(self, query: Query) -> Iterator[int]:
         for start, stop in query.periods:
             for period in ((start, stop), (start - DAY_BEFORE, stop + WEEK_AFTER)):
                 yield from passages.during(self._sql, self._owner, self._view, *period, self._effort.candidates)
-
-    def _around(self, found: list[Passage]) -> list[Passage]:
-        places = {(each.thread, each.position + offset) for each in found if each.whole for offset in LENT}
-        return passages.at(self._sql, self._view, places - {(each.thread, each.position) for each in found})
 
 
 def _likeness(sense: Sense, ids: list[int]) -> dict[int, float]:

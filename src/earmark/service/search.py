@@ -28,9 +28,10 @@ if TYPE_CHECKING:
 
 Progress = Callable[[int, int], None]  # Called with how many passages are done, and of how many.
 
-_CATCH_UP = 64  # Passages that one search embeds first. The rest are found by keyword meanwhile.
-_UNASKED = Effort(postings=32, candidates=12, relevant_only=True)
-_POSTINGS, _CANDIDATES = 400, 40
+# How many passages a search embeds first. Any others are found by keyword meanwhile.
+_CATCH_UP, _CATCH_UP_UNASKED = 256, 32
+_TRIES = 3
+_UNASKED = Effort(postings=32, candidates=12, leaders=8, relevant_only=True)
 
 
 class Search:
@@ -131,7 +132,7 @@ class Search:
         asked = read_query(query, now, brief=relevant_only)
         if limit <= 0 or not (asked.subjects if relevant_only else asked.text.strip()):
             return []
-        self.catch_up(user, limit=_CATCH_UP)
+        self.catch_up(user, limit=_CATCH_UP_UNASKED if relevant_only else _CATCH_UP)
         with self._backend.read() as sql:
             if not (owner := passages.owner_of(sql, user)):
                 return []
@@ -139,19 +140,30 @@ class Search:
         names = [term for term in asked.terms if code(term) in speakers]
         embedded = self._embedded(without_names(asked.text, names) if 0 < len(names) < len(asked.terms) else asked.text)
 
-        wanted = limit if max_chars is None else min(limit, max_chars // 100)
-        effort = _UNASKED if relevant_only else Effort(max(_POSTINGS, 2 * wanted), _CANDIDATES + wanted, False)
         with self._backend.read() as sql:
             if not ((owner := passages.owner_of(sql, user)) and owner.passages):
                 return []
             thread = threads.find(sql, thread_id) if thread_id is not None else None
             here = thread if thread and thread.user == user else None
             view = View(here.key if here else 0, shared=not only_thread)
+            wanted = min(limit, limit if max_chars is None else max_chars // 100)
+            effort = _UNASKED if relevant_only else _effort(min(wanted, owner.passages))
             skipped = passages.of_messages(sql, view.thread, skip)
+            marks = {*skipped.values()}
             with self._sense(sql, owner, embedded) as sense:
-                lookup = Lookup(self._backend, sql, owner, view, effort, skipped)
-                ranked = lookup.ranked(asked, speakers, sense, thrifty=max_chars is not None)
-            return [_excerpt(sql, each, here) for each in _fitting(ranked, {*skipped.values()}, limit, max_chars)]
+                for _ in range(_TRIES):
+                    lookup = Lookup(self._backend, sql, owner, view, effort, skipped)
+                    ranked = lookup.ranked(asked, speakers, sense, thrifty=max_chars is not None)
+                    # Look again if the candidates were taken up by forks' copies, or by one long message.
+                    if forks := {each.thread for each in ranked if each.mark in marks}:
+                        for fork in forks:
+                            copies = passages.of_messages(sql, fork, skip)
+                            skipped |= {id_: mark for id_, mark in copies.items() if mark in marks}
+                    elif relevant_only or len(ranked) < effort.candidates or len({e.mark for e in ranked}) >= wanted:
+                        break
+                    else:
+                        effort = _effort(4 * effort.candidates)
+            return [_excerpt(sql, each, here) for each in _fitting(ranked, marks, limit, max_chars)]
 
     def _embedded(self, query: str) -> tuple[Space, bytes] | None:
         space = self._embedder.space() if self._embedder and query.strip() else None
@@ -165,6 +177,10 @@ class Search:
                 yield Sense(embedded[0], index, embedded[1]) if index else None
         else:
             yield None
+
+
+def _effort(wanted: int) -> Effort:
+    return Effort(postings=200 + 4 * wanted, candidates=20 + wanted, leaders=6 + wanted, relevant_only=False)
 
 
 def _fitting(ranked: Sequence[Passage], seen: set[int], limit: int, max_chars: int | None) -> list[Passage]:
