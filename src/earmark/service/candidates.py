@@ -19,13 +19,20 @@ if TYPE_CHECKING:
     from earmark.core.vectors import VectorIndex
 
 _LEAST_SPREAD = 0.05
+_TRIES = 3
 
 
-class Effort(NamedTuple):
+class _Effort(NamedTuple):
     postings: int  # For each term.
     candidates: int  # From each source: keywords, meaning, dates.
     leaders: int  # Candidates whose neighbours are read.
-    relevant_only: bool
+
+
+_UNASKED = _Effort(postings=32, candidates=12, leaders=8)
+
+
+def _effort(wanted: int) -> _Effort:
+    return _Effort(postings=200 + 4 * wanted, candidates=20 + wanted, leaders=6 + wanted)
 
 
 class Sense(NamedTuple):
@@ -38,19 +45,38 @@ class Sense(NamedTuple):
 
 class Lookup:
     def __init__(
-        self, backend: Backend, sql: Sql, owner: Owner, view: View, effort: Effort, skip: Collection[int]
+        self, backend: Backend, sql: Sql, owner: Owner, view: View, skip: Collection[str], wanted: int | None
     ) -> None:
+        """`wanted` is about how many messages to find. With None, only those relevant enough to recall unasked."""
         self._backend = backend
         self._sql = sql
         self._owner = owner
         self._view = view
-        self._effort = effort
-        self._skip = skip
+        self._wanted = wanted
+        self._effort = _UNASKED if wanted is None else _effort(wanted)
+        self._skipped_messages = skip
+        self._skip = passages.of_messages(sql, view.thread, skip)
 
-    def ranked(self, query: Query, speakers: Collection[int], sense: Sense | None, *, thrifty: bool) -> list[Passage]:
+    def best(self, query: Query, speakers: Collection[int], sense: Sense | None, *, thrifty: bool) -> list[Passage]:
+        """Look again if the candidates were taken up by forks' copies, or by one long message."""
+        marks = {*self._skip.values()}
+        for _ in range(_TRIES):
+            ranked = self._ranked(query, speakers, sense, thrifty=thrifty)
+            messages = len({each.mark for each in ranked})
+            if forks := {each.thread for each in ranked if each.mark in marks}:
+                for fork in forks:
+                    copies = passages.of_messages(self._sql, fork, self._skipped_messages)
+                    self._skip |= {id_: mark for id_, mark in copies.items() if mark in marks}
+            elif len(ranked) >= self._effort.candidates and messages < (self._wanted or 0):
+                self._effort = _effort(4 * self._effort.candidates)
+            else:
+                break
+        return [each for each in ranked if each.mark not in marks]
+
+    def _ranked(self, query: Query, speakers: Collection[int], sense: Sense | None, *, thrifty: bool) -> list[Passage]:
         holders, held = self._postings([*map(code, query.terms)])
         statistics = Statistics(self._owner.passages, self._owner.terms, holders, speakers)
-        relevance = Relevance(query, statistics) if self._effort.relevant_only else None
+        relevance = Relevance(query, statistics) if self._wanted is None else None
         self._combine(holders, held, thorough=not relevance or relevance.recalling)
         ids = self._by_keyword(statistics, held, relevance)
         view, skip = self._view, [*self._skip]

@@ -26,7 +26,7 @@ _PROBES = [
 ]
 _SAME = 0.98  # One model's output varies a little between processors and servers.
 _MAX_CHARS = 2000
-_LONGEST_REST = 300.0
+_SLOW, _LONGEST_REST = 1.0, 300.0  # Seconds.
 
 
 class Space(NamedTuple):
@@ -103,7 +103,7 @@ class Embedder:
             # A slow failure, such as a timeout, must not be paid for on every turn.
             self._failures += 1
             took = time.monotonic() - started
-            if took > 0.05:
+            if took > _SLOW:
                 self._resting_until = time.monotonic() + min(took * 4 ** min(self._failures, 6), _LONGEST_REST)
             self._warn("failed", f"the embedder failed ({_reason(error)}): searching by keyword until it works again")
             return None

@@ -16,7 +16,7 @@ from earmark.core.messages import text_of
 from earmark.core.passages import Passage, code
 from earmark.core.queries import clipped, read_query, without_names
 from earmark.core.records import Entry, Excerpt, from_seconds
-from earmark.service.candidates import Effort, Lookup, Sense
+from earmark.service.candidates import Lookup, Sense
 from earmark.service.embedder import Embedder, Space, chosen
 from earmark.stores import passages, threads, vectors
 from earmark.stores.backend import Backend, Sql
@@ -30,8 +30,7 @@ Progress = Callable[[int, int], None]  # Called with how many passages are done,
 
 # How many passages a search embeds first. Any others are found by keyword meanwhile.
 _CATCH_UP, _CATCH_UP_UNASKED = 256, 32
-_TRIES = 3
-_UNASKED = Effort(postings=32, candidates=12, leaders=8, relevant_only=True)
+_TYPICAL_SHORT = 100  # Characters in a short message.
 
 
 class Search:
@@ -146,24 +145,11 @@ class Search:
             thread = threads.find(sql, thread_id) if thread_id is not None else None
             here = thread if thread and thread.user == user else None
             view = View(here.key if here else 0, shared=not only_thread)
-            wanted = min(limit, limit if max_chars is None else max_chars // 100)
-            effort = _UNASKED if relevant_only else _effort(min(wanted, owner.passages))
-            skipped = passages.of_messages(sql, view.thread, skip)
-            marks = {*skipped.values()}
+            wanted = min(limit, owner.passages, limit if max_chars is None else max_chars // _TYPICAL_SHORT)
             with self._sense(sql, owner, embedded) as sense:
-                for _ in range(_TRIES):
-                    lookup = Lookup(self._backend, sql, owner, view, effort, skipped)
-                    ranked = lookup.ranked(asked, speakers, sense, thrifty=max_chars is not None)
-                    # Look again if the candidates were taken up by forks' copies, or by one long message.
-                    if forks := {each.thread for each in ranked if each.mark in marks}:
-                        for fork in forks:
-                            copies = passages.of_messages(sql, fork, skip)
-                            skipped |= {id_: mark for id_, mark in copies.items() if mark in marks}
-                    elif relevant_only or len(ranked) < effort.candidates or len({e.mark for e in ranked}) >= wanted:
-                        break
-                    else:
-                        effort = _effort(4 * effort.candidates)
-            return [_excerpt(sql, each, here) for each in _fitting(ranked, marks, limit, max_chars)]
+                lookup = Lookup(self._backend, sql, owner, view, skip, None if relevant_only else wanted)
+                ranked = lookup.best(asked, speakers, sense, thrifty=max_chars is not None)
+            return [_excerpt(sql, each, here) for each in _fitting(ranked, limit, max_chars)]
 
     def _embedded(self, query: str) -> tuple[Space, bytes] | None:
         space = self._embedder.space() if self._embedder and query.strip() else None
@@ -179,12 +165,9 @@ class Search:
             yield None
 
 
-def _effort(wanted: int) -> Effort:
-    return Effort(postings=200 + 4 * wanted, candidates=20 + wanted, leaders=6 + wanted, relevant_only=False)
-
-
-def _fitting(ranked: Sequence[Passage], seen: set[int], limit: int, max_chars: int | None) -> list[Passage]:
+def _fitting(ranked: Sequence[Passage], limit: int, max_chars: int | None) -> list[Passage]:
     """One passage for each message. One that does not fit is passed over, since a shorter one may."""
+    seen: set[int] = set()
     taken: list[Passage] = []
     room = math.inf if max_chars is None else max_chars
     for passage in ranked:
