@@ -1,0 +1,124 @@
+"""The page's files, and the calls that it makes. These routes are private to the page and may change in any release."""
+
+import json
+from collections.abc import Callable
+from importlib.resources import files
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from pydantic import ValidationError, validate_call
+from pydantic_core import to_jsonable_python
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from earmark.core.errors import AccessError, EarmarkError, NotFoundError, UsageError
+from earmark.core.records import Json, Value
+from earmark.service.inspection import Inspection
+from earmark.service.memory import Memory, services_of
+from earmark.service.user import UserMemory
+
+MAX_BODY = 128 * 1024
+# Not left to `mimetypes`, which on some Windows machines calls a script plain text.
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
+
+def _calls(user: UserMemory, inspection: Inspection) -> dict[str, Callable[..., object]]:
+    def user_id() -> str:
+        return user.id
+
+    def save_fact(text: str, replaces: str | None = None) -> str:
+        return user.remember(text, replaces=replaces).text
+
+    def set_preference(key: str, value: Value) -> None:
+        user.set_preference(key, value)
+
+    def forget(text: str, dry_run: bool) -> Json:
+        removed = user.forget(text, dry_run=dry_run)
+        return {"counts": dict(removed), "matches": removed.matches, "remaining": removed.remaining}
+
+    def export(thread_id: str | None = None) -> bytes:
+        with TemporaryDirectory() as folder:
+            path = Path(folder, "export.json")
+            user.export(path, thread_id=thread_id)
+            return path.read_bytes()
+
+    calls: list[Callable[..., object]] = [
+        inspection.threads,
+        inspection.thread,
+        inspection.page,
+        inspection.whole_text,
+        inspection.turn,
+        inspection.knowledge,
+        inspection.recall,
+        user_id,
+        save_fact,
+        user.remove_fact,
+        set_preference,
+        user.remove_preference,
+        forget,
+        export,
+    ]
+    return {call.__name__: validate_call(config={"strict": True})(call) for call in calls}
+
+
+async def _arguments(request: Request) -> Json:
+    if request.headers.get("content-type", "").partition(";")[0] != "application/json":
+        raise HTTPException(415, "the body must be sent as application/json")
+    try:
+        arguments = json.loads(await request.body())
+    except (ValueError, RecursionError):
+        arguments = None
+    if not isinstance(arguments, dict):
+        raise UsageError("the body must be a JSON object")
+    return arguments
+
+
+def _explain(_: Request, error: Exception) -> Response:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        error = UsageError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
+    if isinstance(error, AccessError | NotFoundError):
+        # Whether another user has such a thread is not this user's business.
+        status, text = 404, "this thread, message or fact does not exist: it may have been deleted, so reload the page"
+    else:
+        status, text = 400 if isinstance(error, UsageError) else 503, str(error)
+    return PlainTextResponse(text.encode(errors="replace"), status)
+
+
+def build_app(memory: Memory, user_id: str, prefix: str) -> Starlette:
+    user = memory.user(user_id)
+    calls = _calls(user, Inspection(services_of(memory), user))
+    static = {each.name: each for each in (files("earmark.web") / "static").iterdir()}
+
+    def file(request: Request) -> Response:
+        name = request.path_params.get("name", "index.html")
+        if name not in static:
+            raise HTTPException(404)
+        return Response(static[name].read_bytes(), media_type=_TYPES.get(Path(name).suffix))
+
+    async def call(request: Request) -> Response:
+        if (name := request.path_params["name"]) not in calls:
+            raise HTTPException(404)
+        arguments = await _arguments(request)
+        body = await run_in_threadpool(lambda: _encoded(calls[name](**arguments)))
+        return Response(body, media_type="application/json")
+
+    return Starlette(
+        routes=[
+            Route(f"{prefix}/", file),
+            Route(f"{prefix}/{{name}}", file),
+            Route(f"{prefix}/api/{{name}}", call, methods=["POST"]),
+        ],
+        exception_handlers={EarmarkError: _explain, ValidationError: _explain},
+        max_body_size=MAX_BODY,
+    )
+
+
+def _encoded(result: Any) -> bytes:
+    """As ASCII, since a stored message may hold a lone surrogate that UTF-8 refuses."""
+    return result if isinstance(result, bytes) else json.dumps(result, default=to_jsonable_python).encode()

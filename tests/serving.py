@@ -1,0 +1,18 @@
+"""The inspector's real server, in an OS thread."""
+
+import threading
+from contextlib import contextmanager
+
+from earmark.web.server import Server
+
+
+@contextmanager
+def serving(memory, user="ana"):
+    with Server(memory, user) as server:
+        thread = threading.Thread(target=server.run)
+        thread.start()
+        try:
+            yield server.url
+        finally:
+            server.stop()
+            thread.join()
