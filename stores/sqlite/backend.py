@@ -47,7 +47,7 @@ class SqliteBackend:
             self._pending()  # Refuse a damaged or newer file before anything is written in or beside it.
             self._locks.mkdir(mode=0o700, exist_ok=True)
             # The libraries' own set-up races between processes.
-            with FileLock(self._locks / "setup", timeout=self._wait), self._connections.explained():
+            with FileLock(self._locks / "setup", timeout=self._wait, mode=0o600), self._connections.explained():
                 self._migrate()
         except Timeout as error:
             raise BusyError(f"another process is still setting up {self._path}: try again") from error

@@ -14,7 +14,7 @@ MAX_DEPTH = 64
 
 
 def checked_message(given: Any) -> BaseMessage:
-    """A copy with an id. The caller's object keeps none, so sending it again is a new message."""
+    """A copy that can be stored, with an id."""
     try:
         (message,) = convert_to_messages([given])
     except (ValueError, NotImplementedError, KeyError, TypeError) as error:

@@ -98,11 +98,11 @@ class _Sweep:
         before = self.counts.total()
         for shelf in knowledge.shelves(thread.user, thread.id):
             self._shelf(sql, shelf)
+        for text in filter(self.needle.found_in, (thread.title, thread.name)):
+            self.found("titles", str(text))
         turns = self._messages(sql, thread)
         history, counts = changes.without(journal.changes(sql, thread), self.needle, turns)
         self.counts.update(counts)
-        for text in filter(self.needle.found_in, (thread.title, thread.name)):
-            self.found("titles", str(text))
         for position, receipt in journal.receipts(sql, thread).items():
             if self.needle.found_in(receipt.get("refused")):
                 self.counts["receipts"] += 1
