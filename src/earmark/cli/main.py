@@ -16,6 +16,7 @@ from earmark.core.errors import EarmarkError
 # Name: (module, summary). The modules import nothing heavy until they run, so that --help is quick.
 SUBCOMMANDS: dict[str, tuple[str, str]] = {
     "chat": ("chat", "talk to the agent"),
+    "demo": ("demo", "run the scenarios that show each tier of memory"),
     "threads": ("threads", "list threads, or show, name, undo, fork or delete one"),
     "memory": ("memory", "list what is remembered, or forget it"),
     "import": ("import_", "add an Earmark, ChatGPT or Claude.ai export, or plain message files"),
