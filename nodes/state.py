@@ -1,10 +1,11 @@
 """The graph's state and per-call context. Saved threads refer to these keys."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Any, Literal
 
 from langchain_core.messages import AnyMessage
 from langgraph.graph import add_messages
+from typing_extensions import TypedDict  # Before Python 3.12, pydantic makes no schema of the one in typing.
 
 
 class Input(TypedDict, total=False):
