@@ -12,7 +12,10 @@ from langgraph.store.base import BaseStore
 class Sql(Protocol):
     """An open transaction. Statements mark their parameters with `?`."""
 
-    def run(self, statement: str, *parameters: object) -> int:
+    def run(self, statement: str, *parameters: object) -> None:
+        """This and `many` may wait to be sent with a later statement, which then raises their errors."""
+
+    def changed(self, statement: str, *parameters: object) -> int:
         """Return how many rows changed."""
 
     def rows(self, statement: str, *parameters: object) -> list[tuple[Any, ...]]: ...
@@ -67,7 +70,7 @@ class Backend(Protocol):
         """A consistent view."""
 
     def write(self, user: str | None = None) -> AbstractContextManager[Sql]:
-        """All or nothing. Writes that name the same user take turns."""
+        """All or nothing. Writes that name the same user take turns. Of nested writes, the first name counts."""
 
     def try_lock(self, name: str) -> Lease | None:
         """Take a lock that holds across processes and OS threads, without waiting."""

@@ -52,4 +52,4 @@ def put(sql: Sql, shelf: Shelf, key: str, value: Json | None) -> None:
 
 
 def clear(sql: Sql, shelf: Shelf) -> int:
-    return sql.run("DELETE FROM store WHERE prefix = ?", shelf.prefix)
+    return sql.changed("DELETE FROM store WHERE prefix = ?", shelf.prefix)

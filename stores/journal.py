@@ -52,4 +52,4 @@ def put_receipt(sql: Sql, thread: ThreadRow, position: int, receipt: Json) -> No
 
 
 def cut_receipts(sql: Sql, thread: ThreadRow, start: int) -> int:
-    return sql.run("DELETE FROM receipts WHERE thread = ? AND position >= ?", thread.key, start)
+    return sql.changed("DELETE FROM receipts WHERE thread = ? AND position >= ?", thread.key, start)

@@ -1,6 +1,6 @@
 """LangGraph's PostgreSQL saver and store, fitted to Earmark's connections."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -20,6 +20,7 @@ from psycopg.rows import DictRow, dict_row
 from earmark.core.ids import storable, storable_json
 from earmark.core.messages import dumps
 from earmark.stores.postgres.connections import Connections
+from earmark.stores.postgres.pipeline import Pipeline
 
 _BLOB = (
     "INSERT INTO checkpoint_blobs (thread_id, checkpoint_ns, channel, version, type, blob) VALUES (?, ?, ?, ?, ?, ?)"
@@ -32,13 +33,27 @@ _CHECKPOINT = (
 )
 
 
-@contextmanager
-def _cursor(connections: Connections, *, write: bool) -> Iterator[Cursor[DictRow]]:
-    with (
-        connections.transaction(write=write) as sql,
-        sql.connection.cursor(binary=True, row_factory=dict_row) as cursor,
-    ):
-        yield cursor
+class _Cursor:
+    """As much of a psycopg cursor as the saver uses."""
+
+    def __init__(self, sql: Pipeline) -> None:
+        self._sql = sql
+        self._rows: list[dict[str, Any]] = []
+
+    def execute(self, statement: str, parameters: Sequence[object]) -> None:
+        self._rows = self._sql.records(statement.replace("%s", "?"), *parameters)
+
+    def executemany(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
+        self._sql.many(statement.replace("%s", "?"), rows)
+
+    def fetchone(self) -> dict[str, Any] | None:
+        return next(iter(self._rows), None)
+
+    def fetchall(self) -> list[dict[str, Any]]:
+        return self._rows
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self._rows)
 
 
 class Saver(PostgresSaver):
@@ -48,8 +63,11 @@ class Saver(PostgresSaver):
         BaseCheckpointSaver.__init__(self)
         self._connections = connections
 
-    def _cursor(self, *, pipeline: bool = False) -> Any:
-        return _cursor(self._connections, write=pipeline)
+    @contextmanager
+    def _cursor(self, *, pipeline: bool = False) -> Iterator[Any]:
+        """The library asks for a pipeline exactly when it writes."""
+        with self._connections.transaction(write=pipeline) as sql:
+            yield _Cursor(sql)
 
     def put(
         self,
@@ -86,5 +104,8 @@ class Store(PostgresStore):
         super().__init__(None)  # type: ignore[arg-type]  # Only `_cursor` would use it.
         self._connections = connections
 
-    def _cursor(self, *, pipeline: bool = False) -> Any:
-        return _cursor(self._connections, write=True)
+    @contextmanager
+    def _cursor(self, *, pipeline: bool = False) -> Iterator[Cursor[DictRow]]:
+        with self._connections.transaction(write=True) as sql, sql.cursor(binary=True, row_factory=dict_row) as cursor:
+            sql.send()
+            yield cursor

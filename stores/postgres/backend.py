@@ -45,7 +45,7 @@ class PostgresBackend:
         # Polled: CREATE INDEX CONCURRENTLY waits for every running statement, even one that waits for this lock.
         deadline = time.monotonic() + self._server.wait
         with self._server.explained(), self._server.connect() as connection:
-            while not connection.execute("SELECT pg_try_advisory_lock(%s)", [lock_key("setup")]).fetchall()[0][0]:
+            while not connection.rows("SELECT pg_try_advisory_lock(?)", lock_key("setup"))[0][0]:
                 if time.monotonic() > deadline:
                     raise BusyError(f"another process is still setting up {self.name}: try again")
                 time.sleep(0.05)

@@ -8,7 +8,8 @@ import psycopg
 from earmark.core.errors import StorageError
 from earmark.stores.backend import Lease
 from earmark.stores.postgres.connections import CLOSED, lock_key
-from earmark.stores.postgres.server import Connection, Server
+from earmark.stores.postgres.pipeline import Pipeline
+from earmark.stores.postgres.server import Server
 
 
 class Leases:
@@ -28,34 +29,34 @@ class Leases:
             if key in self._held:
                 return None
             try:
-                won = self._ask("SELECT pg_try_advisory_lock(%s)", key)
+                won = self._ask("SELECT pg_try_advisory_lock(?)", key)
             except psycopg.OperationalError:
                 if not self._connection.closed:
                     raise
                 self._connection = self._server.connect()
-                won = self._ask("SELECT pg_try_advisory_lock(%s)", key)
+                won = self._ask("SELECT pg_try_advisory_lock(?)", key)
             if not won:
                 return None
             self._held.add(key)
             return _Lease(self, self._connection, key)
 
     def _ask(self, statement: str, key: int) -> bool:
-        return bool(self._connection.execute(statement, [key]).fetchall()[0][0])
+        return bool(self._connection.rows(statement, key)[0][0])
 
-    def check(self, connection: Connection) -> None:
-        with suppress(psycopg.Error):
-            connection.execute("")
+    def check(self, connection: Pipeline) -> None:
+        with self._mutex, suppress(psycopg.Error):
+            connection.rows("SELECT 1")
             return
         raise StorageError(
             f"the connection to {self._server.name} was lost during this turn, and the thread's lock with it:"
             " no reply was saved; send the message again"
         )
 
-    def release(self, connection: Connection, key: int) -> None:
+    def release(self, connection: Pipeline, key: int) -> None:
         with self._mutex:
             self._held.discard(key)
             with suppress(psycopg.OperationalError):  # A lost connection's locks are free already.
-                connection.execute("SELECT pg_advisory_unlock(%s)", [key])
+                connection.rows("SELECT pg_advisory_unlock(?)", key)
 
     def close(self) -> None:
         with self._mutex:
@@ -64,7 +65,7 @@ class Leases:
 
 
 class _Lease:
-    def __init__(self, leases: Leases, connection: Connection, key: int) -> None:
+    def __init__(self, leases: Leases, connection: Pipeline, key: int) -> None:
         self._leases = leases
         self._connection = connection
         self._key = key

@@ -10,8 +10,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from earmark.core.errors import BusyError, EarmarkError, StorageError, UsageError
-
-Connection = psycopg.Connection[tuple[Any, ...]]
+from earmark.stores.postgres.pipeline import Pipeline
 
 _POOL_SIZE = 8
 _MAX_WAIT_MS = 2**31 - 1
@@ -19,8 +18,9 @@ _MAX_WAIT_MS = 2**31 - 1
 _DEFAULTS = {"keepalives_idle": "15", "keepalives_interval": "5", "keepalives_count": "3", "tcp_user_timeout": "30000"}
 _SESSION = (
     "SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;"
-    # Every statement has an index to use, but a plan is kept from when its table was still small.
-    "SET enable_seqscan = off; SET jit = off; SET default_transaction_isolation = 'read committed'"
+    # Every statement has an index to use, and its plan may date from when the table was still small.
+    "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off;"
+    "SET default_transaction_isolation = 'read committed'"
 )
 _ADVICE = {
     "25006": "it is read-only: connect to the primary, with a role that may write",
@@ -43,16 +43,15 @@ class Server:
         self.name = f"postgresql://{given.get('host', '')}{port}/{given.get('dbname', '')}"
 
     def arguments(self) -> dict[str, Any]:
-        return {**self._settings, "client_encoding": "UTF8", "autocommit": True, "prepare_threshold": 1}
+        return {**self._settings, "client_encoding": "UTF8", "autocommit": True, "prepare_threshold": None}
 
-    def configure(self, connection: Connection) -> None:
-        connection.prepared_max = 300
+    def configure(self, connection: Pipeline) -> None:
         # A lock_timeout of 0 would mean no limit.
         connection.execute(f"{_SESSION}; SET lock_timeout = {max(1, int(min(self.wait * 1000, _MAX_WAIT_MS)))}")
 
-    def connect(self) -> Connection:
+    def connect(self) -> Pipeline:
         try:
-            connection = Connection.connect(**self.arguments())
+            connection = Pipeline.connect(**self.arguments())
         except (psycopg.Error, UnicodeError) as error:
             reason = _first_line(error).rpartition(" failed: ")[2].removeprefix("FATAL: ")
         else:

@@ -31,7 +31,10 @@ class SqliteSql:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.connection = connection
 
-    def run(self, statement: str, *parameters: object) -> int:
+    def run(self, statement: str, *parameters: object) -> None:
+        self.connection.execute(statement, parameters)
+
+    def changed(self, statement: str, *parameters: object) -> int:
         return self.connection.execute(statement, parameters).rowcount
 
     def rows(self, statement: str, *parameters: object) -> list[tuple[Any, ...]]:
