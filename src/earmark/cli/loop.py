@@ -5,10 +5,12 @@ import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
+from time import monotonic
 from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
+_TICK_SECONDS = 0.08
 _UNWIND_SECONDS = 10
 
 
@@ -66,8 +68,8 @@ class Loop:
         """It runs until it ends, is cancelled, or the loop closes."""
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
-    def iterate(self, source: AsyncIterator[T]) -> Generator[T]:
-        """Leaving early cancels the source, and waits for it to let go of what it holds."""
+    def iterate(self, source: AsyncIterator[T], tick: Callable[[], None]) -> Generator[T]:
+        """Calls `tick` now and then. Leaving early cancels the source, and waits for it to let go of what it holds."""
         queue: SimpleQueue[tuple[T] | None] = SimpleQueue()
         ended = threading.Event()
 
@@ -81,7 +83,17 @@ class Loop:
 
         future = self.start(pump())
         try:
-            while (entry := queue.get()) is not None:
+            due = 0.0
+            while True:
+                if monotonic() >= due:
+                    tick()
+                    due = monotonic() + _TICK_SECONDS
+                try:
+                    entry = queue.get(timeout=_TICK_SECONDS)
+                except Empty:
+                    continue
+                if entry is None:
+                    break
                 yield entry[0]
             future.result()
         finally:

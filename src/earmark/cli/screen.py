@@ -1,7 +1,7 @@
 """Where the chat writes: plain streams when piped, and live Markdown on a terminal."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from markdown_it import MarkdownIt
@@ -38,8 +38,9 @@ class Screen:
         print(flush=True)
 
     @contextmanager
-    def working(self) -> Iterator[None]:
-        yield
+    def working(self) -> Iterator[Callable[[], None]]:
+        """Yield what redraws the screen."""
+        yield lambda: None
 
 
 class TerminalScreen(Screen):
@@ -96,6 +97,7 @@ class TerminalScreen(Screen):
         yield self._spinner
 
     @contextmanager
-    def working(self) -> Iterator[None]:
-        with Live(self, console=self._console, transient=True, refresh_per_second=10):
-            yield
+    def working(self) -> Iterator[Callable[[], None]]:
+        # Rich's own refresh thread races with printing, and then erases the wrong lines.
+        with Live(self, console=self._console, transient=True, auto_refresh=False) as live:
+            yield live.refresh

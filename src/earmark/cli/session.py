@@ -101,7 +101,7 @@ class Session:
         """The async stream, because cancelling it stops a waiting model or tool at once; the sync one waits."""
         questions: dict[str, Interrupt] = {}
         source: Any = self.prepare().astream(given, config, stream_mode=["messages", "updates"])
-        with self.screen.working(), closing(self._loop.iterate(source)) as events:
+        with self.screen.working() as redraw, closing(self._loop.iterate(source, redraw)) as events:
             try:
                 for mode, event in events:
                     if mode == "updates":
