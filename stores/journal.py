@@ -43,6 +43,24 @@ def last_receipt(sql: Sql, thread: ThreadRow) -> Json:
     return dict(json.loads(rows[0][0])) if rows else {}
 
 
+def receipt_at(sql: Sql, thread: ThreadRow, position: int) -> Json | None:
+    rows = sql.rows("SELECT receipt FROM receipts WHERE thread = ? AND position = ?", thread.key, position)
+    return dict(json.loads(rows[0][0])) if rows else None
+
+
+def last_turn(sql: Sql, thread: ThreadRow) -> int | None:
+    """The position of the last receipt."""
+    position: int | None = sql.rows("SELECT MAX(position) FROM receipts WHERE thread = ?", thread.key)[0][0]
+    return position
+
+
+def clipped_ids(sql: Sql, thread: ThreadRow) -> set[str]:
+    """The messages that any request clipped. Most receipts name none, and are passed over unparsed."""
+    statement = "SELECT receipt FROM receipts WHERE thread = ? AND receipt NOT LIKE ?"
+    rows = sql.rows(statement, thread.key, '%"clipped":[]%')
+    return {id_ for (receipt,) in rows for id_ in json.loads(receipt)["clipped"]}
+
+
 def put_receipt(sql: Sql, thread: ThreadRow, position: int, receipt: Json) -> None:
     sql.run(
         "INSERT INTO receipts (thread, position, receipt) VALUES (?, ?, ?)"
