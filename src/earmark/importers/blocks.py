@@ -13,7 +13,12 @@ from earmark.core.pairing import UNPARSED
 from earmark.core.records import Entry, Json
 from earmark.importers.fields import Malformed, objects, optional
 
-_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system", "function": "tool"}
+_ROLES = {role: role for role in ("user", "assistant", "system", "tool")}
+_ROLES |= {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system", "function": "tool"}
+
+
+def known_role(given: str) -> str | None:
+    return _ROLES.get(given.strip().lower())
 
 
 def words(content: object) -> str:
@@ -22,10 +27,9 @@ def words(content: object) -> str:
     return "\n".join(text for text in texts if isinstance(text, str) and text)
 
 
-def messages_of(role: str, fields: Json) -> list[BaseMessage]:
-    """One message, or several where tool results are among its blocks. None if it holds nothing to keep."""
-    role, content = role.strip().lower(), fields.get("content")
-    role, name = _ROLES.get(role, role), optional(fields, "name", str) or None
+def messages_of(speaker: str, fields: Json) -> list[BaseMessage]:
+    """One message, or several where tool results are among its blocks. Empty if it holds nothing to keep."""
+    role, content, name = known_role(speaker), fields.get("content"), optional(fields, "name", str) or None
     if role == "tool":
         return [_result(content, optional(fields, "tool_call_id", str), name, failed=False)]
     messages: list[BaseMessage] = []
@@ -57,7 +61,7 @@ def messages_of(role: str, fields: Json) -> list[BaseMessage]:
 
 
 def _call(fields: Json, function: Json) -> ToolCall:
-    given = next((function[key] for key in ("arguments", "input", "args") if function.get(key)), {})
+    given: object = next((function[key] for key in ("arguments", "input", "args") if function.get(key)), {})
     try:
         arguments = json.loads(given) if isinstance(given, str) else given
     except (ValueError, RecursionError):

@@ -10,7 +10,7 @@ from earmark.importers.blocks import entries_of, messages_of, words
 from earmark.importers.fields import Malformed, optional, path_to, required, time_of
 from earmark.importers.records import Conversation, fingerprint
 
-# Between U+E200 and U+E201 stand a kind and its arguments. An entity's are ["type", "name", ...], and its name is shown.
+# Between U+E200 and U+E201 stand a kind and its arguments. An entity's are ["type", "name", ...].
 _ENTITY = re.compile('\ue200entity\ue202\\["[^"\ue200]*", ?"([^"\ue200]*)"[^\ue200\ue201]*\ue201')
 _CITATION = re.compile("\ue200[^\ue200\ue201]*\ue201|[\ue200-\ue20f]")
 

@@ -37,15 +37,15 @@ def read(fields: Json, fallback: datetime) -> Conversation:
 
 
 def _messages(message: Json) -> list[BaseMessage]:
-    blocks = objects(message, "content")
-    # Beside other blocks, `text` holds the reasoning too, or a notice that a block cannot be shown.
+    blocks, text = objects(message, "content"), optional(message, "text", str)
+    # `text` may hold the reasoning too, so it only stands in for missing text blocks.
+    if not words(blocks).strip() and all(block.get("thinking") != text for block in blocks):
+        blocks.append({"type": "text", "text": text})
     messages = messages_of(optional(message, "sender", str), {"content": blocks})
-    if not words(blocks).strip() and all(block.get("type") == "text" for block in blocks):
-        messages = messages_of(optional(message, "sender", str), {"content": message.get("text")})
     # A file is not the user's own words, so it is kept as a tool's result: searchable, and never learned from.
     attached = (
-        f"[Attachment: {optional(each, 'file_name', str) or 'pasted text'}]\n{text}"
+        f"[Attachment: {optional(each, 'file_name', str) or 'pasted text'}]\n{content}"
         for each in objects(message, "attachments")
-        if (text := optional(each, "extracted_content", str))
+        if (content := optional(each, "extracted_content", str))
     )
-    return [*messages, *(ToolMessage(text, tool_call_id="", name="attachment") for text in attached)]
+    return [*messages, *(ToolMessage(each, tool_call_id="", name="attachment") for each in attached)]

@@ -9,14 +9,12 @@ from earmark.core.errors import FormatError
 from earmark.core.ids import checked_id, storable
 from earmark.core.inputs import checked_message, checked_value
 from earmark.core.messages import from_json
-from earmark.core.preferences import PreferenceSpec, checked_key, spec_from_json
+from earmark.core.preferences import PreferenceSpec, spec_from_json
 from earmark.core.records import Entry, Json, Scope, Value
 from earmark.core.revisions import Revision
 from earmark.core.task import check_shape
 from earmark.importers.fields import Malformed, optional, required, time_of
 from earmark.importers.records import VERSION, Conversation, Shelves, fingerprint
-
-MAX_VALUE_CHARS = 2000
 
 
 def check_version(head: Json, place: str) -> None:
@@ -81,6 +79,8 @@ def _entry(given: object, position: int) -> Entry:
     except (AttributeError, KeyError, TypeError, ValueError):
         raise Malformed(f"message {position + 1} must have a known kind, and that kind's fields") from None
     checked_id(message.id, f"the id of message {position + 1}")
+    if message.name == "update_task" and isinstance(edit := getattr(message, "artifact", None), dict):
+        check_shape({"task": edit.get("task", {}), "pins": [edit["pin"]] if edit.get("pin") else []})
     shared = required(fields.get("shared"), bool, "shared")
     return Entry(position, checked_message(message), _time(fields, "time"), shared)
 
@@ -127,7 +127,7 @@ _RECEIPT: dict[str, Callable[[Any], bool]] = {
     "omitted": _list_of(_is(str)),
     "refused": _list_of(_is(str)),
     "recalled": _list_of(_with(str, "thread_id", "message_id")),
-    "usage": lambda value: value is None or _counts(value),
+    "usage": _is(dict, type(None)),
     **dict.fromkeys(("tokens", "facts", "room"), _counts),
     **dict.fromkeys(("budget", "total", "messages", "unsummarized"), _is(int)),
 }
@@ -147,7 +147,7 @@ def shelves(fields: Json) -> Shelves:
     result: Shelves = {"preferences": {}, "facts": {}}
     for kind, shelf in result.items():
         for key, given in _part(fields, kind, dict).items():
-            key = checked_key(key) if kind == "preferences" else checked_id(key, "a fact's id")
+            key = checked_id(key, "a fact's id or a preference's key")
             shelf[key] = [_revision(each) for each in required(given, list, f"each of the {kind}")]
     return result
 
@@ -155,8 +155,8 @@ def shelves(fields: Json) -> Shelves:
 def _revision(given: object) -> Revision:
     fields = required(given, dict, "a revision")
     value = fields.get("value")
-    if not isinstance(value, Value | None) or len(str(value)) > MAX_VALUE_CHARS:
-        raise Malformed(f"a revision's value must be a number, a boolean or at most {MAX_VALUE_CHARS} characters")
+    if not isinstance(value, Value | None):
+        raise Malformed("a revision's value must be text, a number or a boolean")
     origin = (
         None if fields.get(key) is None else storable(required(fields[key], str, key))
         for key in ("quote", "thread_id", "message_id", "turn_id")

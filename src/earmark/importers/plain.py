@@ -8,7 +8,7 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from earmark.core.changes import Change
 from earmark.core.messages import digest, role_of, text_of
 from earmark.core.records import Json
-from earmark.importers.blocks import entries_of, messages_of
+from earmark.importers.blocks import entries_of, known_role, messages_of
 from earmark.importers.fields import optional, time_of
 from earmark.importers.records import UNNUMBERED, Conversation, fingerprint
 
@@ -23,7 +23,7 @@ def is_message(fields: object) -> bool:
 
 def read(items: Sequence[object], name: str, fallback: datetime) -> Conversation:
     """A message's id comes from all that was said up to it, so a list that has grown keeps its ids."""
-    given = [each for each in items if isinstance(each, dict)]
+    given = [each for each in items if isinstance(each, dict) and known_role(optional(each, "role", str))]
     time = next(filter(None, map(_time, given)), fallback)
     groups: list[tuple[str, datetime, list[BaseMessage]]] = []
     chain, origin, summary, opening = "", None, None, True
@@ -44,7 +44,8 @@ def read(items: Sequence[object], name: str, fallback: datetime) -> Conversation
         entries_of(groups),
         name=name,
         changes=[Change(0, True, {"summary": summary})] if summary else [],
-        left_out=len(items) - len(groups) - (summary is not None),
+        left_out=len(given) - len(groups) - (summary is not None),
+        unread=len(items) - len(given),
     )
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from earmark.core.errors import FormatError, UsageError
 from earmark.core.records import Json
 from earmark.importers import chatgpt, claude, native, plain
-from earmark.importers.fields import Malformed, optional, required
+from earmark.importers.fields import Malformed, optional
 from earmark.importers.records import Contents, Conversation, Found, Lasting, Skipped
 from earmark.importers.sources import Source
 from earmark.importers.stream import Stream
@@ -25,52 +26,54 @@ def read(source: Source, advance: Callable[[int], None]) -> Iterator[Found]:
     """A conversation comes only once it has been read to its end."""
     stream, known = Stream(source, advance), False
     messages: list[Json] = []
-    unknown: list[Skipped] = []
+    unknown, first_unknown = 0, ""
     for key, record in stream.records():
         fields = record if isinstance(record, dict) else {}
         if key == "threads" or (not known and "earmark" in fields):
             yield from _read_native(source, advance)
             return
         if plain.is_message(fields):
+            known = True
             messages.append(fields)
-        elif found := _conversation(fields, stream.place, source):
-            yield found
+        elif reader := _reader(fields, source, listed=stream.place != source.place):
+            known = True
+            yield from _attempt(stream.place, reader)
         elif fields.get("conversations") != []:
-            unknown.append(Skipped(stream.place, "neither a conversation nor a message"))
-            if not known and len(unknown) > _PATIENCE:
+            unknown, first_unknown = unknown + 1, first_unknown or stream.place
+            if not known and unknown > _PATIENCE:
                 break
-            continue
-        known = True
         if not messages:
             stream.release()
     if unknown and not known:
         raise UnknownFormat(source)
-    yield from unknown
-    if messages:
-        yield _attempt(source.place, lambda: plain.read(messages, source.stem, source.modified))
-    elif not known:
-        yield Skipped(source.place, "no messages")
+    if unknown:
+        more = f", like {unknown - 1:,} more after it" if unknown > 1 else ""
+        yield Skipped(first_unknown, f"neither a conversation nor a message{more}")
+    if messages or not known:
+        yield from _attempt(source.place, partial(plain.read, messages, source.stem, source.modified))
 
 
-def _conversation(fields: Json, place: str, source: Source) -> Conversation | Skipped | None:
+def _reader(fields: Json, source: Source, *, listed: bool) -> Callable[[], Conversation] | None:
     if "mapping" in fields and fields.keys() & {"current_node", "create_time", "conversation_id", "title", "id"}:
-        return _attempt(place, lambda: chatgpt.read(fields, source.modified))
+        return partial(chatgpt.read, fields, source.modified)
     if "chat_messages" in fields:
-        return _attempt(place, lambda: claude.read(fields, source.modified))
+        return partial(claude.read, fields, source.modified)
     messages = fields.get("messages")
     if messages == [] or (isinstance(messages, list) and any(map(plain.is_message, messages))):
         own = optional(fields, "name", str) or optional(fields, "title", str)
-        name = own if own and place != source.place else source.stem
-        return _attempt(place, lambda: plain.read(messages, name, source.modified))
+        return partial(plain.read, messages, own if own and listed else source.stem, source.modified)
     return None
 
 
-def _attempt(place: str, reader: Callable[[], Conversation]) -> Conversation | Skipped:
+def _attempt(place: str, reader: Callable[[], Conversation]) -> Iterator[Conversation | Skipped]:
     try:
         found = reader()
     except (Malformed, UsageError) as error:
-        return Skipped(place, str(error))
-    return found if found.entries or found.changes else Skipped(place, "no messages")
+        yield Skipped(place, str(error))
+        return
+    if found.unread:
+        yield Skipped(place, f"{found.unread:,} of its messages, whose role is not user, assistant, system or tool")
+    yield found if found.entries or found.changes else Skipped(place, "no messages")
 
 
 def _read_native(source: Source, advance: Callable[[int], None]) -> Iterator[Found]:
@@ -96,7 +99,8 @@ def _read_native(source: Source, advance: Callable[[int], None]) -> Iterator[Fou
     if fault:
         raise fault
     with _placed(source.place):
-        required(head.get("threads"), list, "threads")
+        if head.get("threads") != []:  # The stream leaves it so, once it has handed out the items.
+            raise Malformed("an export must be one object, with an array of threads")
         contents, lasting = Contents(origins, native.declarations(head)), Lasting(native.shelves(head))
     yield contents
     for place, key, record in _records(source, advance):

@@ -27,6 +27,7 @@ class Conversation:
     shelves: Shelves = field(default_factory=dict)
     native: bool = False  # From an Earmark export.
     left_out: int = 0  # Messages that were hidden, empty or on another branch.
+    unread: int = 0  # Messages with an unknown role.
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ from earmark.core.errors import FormatError, StorageError
 from earmark.importers.sources import Source
 
 MAX_DEPTH = 100
+MAX_DIGITS = 2000
+_DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
 _CHUNK = 2**16
 # An escape that the next chunk may finish, an escaped backslash, a surrogate pair, and half of one.
 _ESCAPES = re.compile(
@@ -115,7 +117,7 @@ class Stream:
         events = ijson.sendable_list()
         parser = ijson.basic_parse_coro(events, multiple_values=True)
         try:
-            for chunk in self._chunks():
+            for chunk in self._without_long_numbers(self._chunks()):
                 # A line at a time, since the parser does not say where it failed.
                 for line in chunk.splitlines(keepends=True):
                     self._size += len(line)
@@ -128,12 +130,24 @@ class Stream:
                         events.clear()
                     self._line += line.endswith(b"\n")
         except (ijson.JSONError, ArithmeticError) as error:
-            raise self._error("this is not valid JSON: mend it, or export it again") from error
+            raise self._error(
+                "this is not valid JSON, which has no comments, trailing commas or NaN: mend it"
+            ) from error
         try:
             parser.close()
         except ijson.JSONError as error:
             raise self._error("the file is empty or truncated: download or export it again") from error
         yield from events
+
+    def _without_long_numbers(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        """ijson's C parser crashes the process on a number of over 4,300 digits. Some chunk holds half of one."""
+        quoted = 0
+        for chunk in chunks:
+            parts = chunk.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')
+            if b"0" * MAX_DIGITS in b" ".join(parts[quoted::2]).translate(_DIGITS):
+                raise FormatError(f"{self._source.place} has a number of {MAX_DIGITS:,} digits or more: shorten it")
+            quoted = (quoted + len(parts) - 1) % 2
+            yield chunk
 
     def _chunks(self) -> Iterator[bytes]:
         """The file in UTF-8, without the halves of surrogate pairs that the parser refuses."""

@@ -45,7 +45,9 @@ class Merger:
     def _own(self) -> dict[str, str]:
         """The user's threads, by origin."""
         with self._services.backend.read() as sql:
-            return {origin_of(sql, thread): thread.id for thread in threads.of_user(sql, self._user)}
+            owned = threads.of_user(sql, self._user)
+            once_empty = {fingerprint("earmark", thread.id): thread.id for thread in owned}
+            return once_empty | {origin_of(sql, thread): thread.id for thread in owned}
 
     @cached_property
     def _taught(self) -> set[tuple[str | None, str | None]]:
@@ -133,7 +135,9 @@ class Merger:
         if self._learn and not given.native:
             self._learn_from(sql, thread, {*positions})
 
-        changes = journal.changes(sql, thread) if behind and given.changes else given.changes
+        if not (given.changes and behind and (given.native or not start)):
+            return False
+        changes = journal.changes(sql, thread)
         if len(changes) < len(given.changes) and changes == given.changes[: len(changes)]:
             ledger.set_journal(sql, thread, given.changes)
             return True
