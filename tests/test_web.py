@@ -194,6 +194,15 @@ def test_a_receipt_covers_tool_rounds_and_an_incognito_turn_shows_no_lasting_fac
     assert [each["text"] for each in turn["held"]["facts"]] == ["I live in Oslo."]
 
 
+def test_an_exported_thread_can_be_inspected_after_import(memory, call, tmp_path):
+    Talk(memory, budget=Budget(max_messages=2)).chatter(3, "his", user="bob")
+    memory.user("bob").export(tmp_path / "his.json")
+    memory.user("ana").import_file(tmp_path / "his.json")
+    (thread,) = call("threads")["threads"]
+    assert [turn[0] for turn in call("thread", thread_id=thread["id"])["turns"]] == [0, 2, 4]
+    assert call("turn", thread_id=thread["id"], position=4)["held"]["summary"] == "They talked."
+
+
 def test_the_port_is_checked(memory):
     with Server(memory, "ana") as first, pytest.raises(UsageError, match="cannot listen on port"):
         Server(memory, "ana", urlsplit(first.url).port)

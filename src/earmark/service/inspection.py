@@ -28,6 +28,8 @@ from earmark.stores.threads import ThreadRow
 PAGE = 100  # Messages, or threads.
 _PAGE_CHARS, _BRIEF_CHARS = 1500, 280
 _LISTED = 20  # A receipt may name hundreds of messages or facts.
+# An imported receipt may leave these out.
+_UNSTATED: Json = {"total": 0, "messages": 0, "omitted": [], "recalled": [], "facts": {"shown": 0, "known": 0}}
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,9 @@ class Inspection:
         """What it holds now, and for each turn its position, its budget and the tokens of each part."""
         with self.services.reading(self.user.id, thread_id) as (sql, thread):
             turns = [
-                [position, receipt["budget"], *(receipt["tokens"][part] for part in PARTS)]
+                [position, receipt["budget"], *(receipt["tokens"].get(part, 0) for part in PARTS)]
                 for position, receipt in journal.receipts(sql, thread).items()
+                if receipt.get("budget") and "tokens" in receipt
             ]
             own = {shelf.kind: _holding(sql, [shelf], None) for shelf in knowledge.shelves(thread.user, thread.id)}
         return vars(thread.record()) | {"parts": PARTS, "turns": turns, "held": _held(thread.state) | own}
@@ -74,10 +77,9 @@ class Inspection:
             last = max(0, thread.size - 1)
             position = last if position is None else min(max(0, position), last)
             start = position - position % PAGE
-            receipts = journal.receipts(sql, thread)
-            latest = _turn_entries(sql, thread, max(receipts)) if receipts else []
+            last_turn, cut = journal.last_turn(sql, thread), journal.clipped_ids(sql, thread)
+            latest = [] if last_turn is None else _turn_entries(sql, thread, last_turn)
             entries = transcript.between(sql, thread, start, start + PAGE)
-        cut = {id_ for receipt in receipts.values() for id_ in receipt["clipped"]}
         cursor = (changes.blank() | thread.state)["cursor"]
         messages = [
             _brief(thread, entry, _PAGE_CHARS)
@@ -93,8 +95,9 @@ class Inspection:
     def turn(self, thread_id: str, position: int) -> Json:
         """A receipt, with the text that it stands for. It holds none itself, so that is read from the histories."""
         with self.services.reading(self.user.id, thread_id) as (sql, thread):
-            if (receipt := journal.receipts(sql, thread).get(position)) is None:
+            if not (0 <= position < thread.size and (stored := journal.receipt_at(sql, thread, position))):
                 raise NotFoundError("no turn begins at this position")
+            receipt = _UNSTATED | stored
             entries = _turn_entries(sql, thread, position)
             reply = next((each for each in reversed(entries) if isinstance(each.message, AIMessage)), entries[-1])
             # What a request held is noted just after its reply; what was edited by hand there came later.
@@ -115,7 +118,7 @@ class Inspection:
                 "called": sorted({call["name"] for each in entries for call in calls_of(each.message)}),
                 "held": _held(state) | known | {"facts": known["facts"][-_LISTED:]},
                 "cursor": state["cursor"],
-                "recalled": [self._linked(sql, **each) for each in receipt["recalled"]],
+                "recalled": [self._linked(sql, each["thread_id"], each["message_id"]) for each in receipt["recalled"]],
                 "clipped": [self._linked(sql, thread.id, id_) for id_ in receipt["clipped"][:_LISTED]],
             }
 

@@ -35,5 +35,7 @@ async function route() {
 }
 
 addEventListener("hashchange", route);
+// A link to the address that is already open fires no hashchange, though the reader may have paged away since.
+addEventListener("click", ({ target }) => target.closest("main a")?.hash === location.hash && route());
 route();
 reporting(async () => fill(document.getElementById("user"), h("bdi", await call("user_id"))))();

@@ -24,6 +24,7 @@ const percent = (share) => `${100 * share}%`;
 
 export function chart({ turns, parts }, onchoose) {
   const totals = turns.map(([, , ...tokens]) => tokens.reduce((a, b) => a + b));
+  const used = parts.filter((_, index) => turns.some((turn) => turn[2 + index] > 0));
   const last = turns.length - 1;
   const choose = (index) => onchoose(clamp(index, 0, last));
   const describe = (index) =>
@@ -57,7 +58,7 @@ export function chart({ turns, parts }, onchoose) {
 
   function bar(index, scale) {
     const [, limit, ...tokens] = turns[index];
-    const room = h("div", blocks(parts, tokens, limit, "height"));
+    const room = h(limit < scale ? "div.lower" : "div", blocks(parts, tokens, limit, "height"));
     room.style.height = percent(limit / scale);
     return h(
       index === selected ? "div.bar.selected" : "div.bar",
@@ -119,7 +120,7 @@ export function chart({ turns, parts }, onchoose) {
     turns.length > STRETCH && strip(),
     h(
       "ul.legend.small",
-      parts.map((part) => h("li", swatch(part), PART_NAMES[part])),
+      used.map((part) => h("li", swatch(part), PART_NAMES[part])),
     ),
   );
   return { element, select };

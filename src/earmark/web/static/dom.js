@@ -18,8 +18,9 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** Stored text, whose direction and control characters stay inside it. */
-export const stored = (text, selector = "div") => h(`${selector}.stored`, { dir: "auto" }, String(text));
+/** Stored text. Its direction stays inside it, and an override that would make it read backwards shows as a mark. */
+export const stored = (text, selector = "div") =>
+  h(`${selector}.stored`, { dir: "auto" }, String(text).replace(/[\u202d\u202e]/g, "\ufffd"));
 
 export const button = (label, onclick, attributes = {}) =>
   h("button", { type: "button", onclick, ...attributes }, label);

@@ -36,7 +36,8 @@ export function receipt({ receipt, asked, reply, called, held, cursor, recalled,
   const { tokens, facts, total, budget } = receipt;
   const contents = {
     recall: recalled.map(quoted),
-    preferences: taught(held.preferences) || note("Only the date and any given for this turn."),
+    preferences:
+      taught(held.preferences) || note("None was saved. This is today’s date, and any given for this turn alone."),
     facts: [
       (facts.shown < facts.known || facts.known !== held.facts.length) &&
         note(`The model saw ${number(facts.shown)} of ${counted(facts.known, "fact")}. The newest still on record:`),
@@ -44,8 +45,8 @@ export function receipt({ receipt, asked, reply, called, held, cursor, recalled,
     ],
     pins: texts(held.pins),
     task: texts(held.task),
-    summary: held.summary ? stored(held.summary) : note("It has since been forgotten."),
-    window: note(`The latest ${counted(receipt.messages, "message")}.`),
+    summary: held.summary ? stored(held.summary) : note("It is no longer on record."),
+    window: note(`${counted(receipt.messages, "message")}, ending with this turn’s.`),
   };
   const row = (part) => {
     const label = [swatch(part), h("b", PART_NAMES[part]), h("span.quiet.tokens", number(tokens[part]))];
@@ -88,7 +89,7 @@ export function receipt({ receipt, asked, reply, called, held, cursor, recalled,
 
 function leftOut({ evicted, omitted, unsummarized, summary, facts, refused, clipped }, cursor, examples) {
   return [
-    cursor.folded > 0 && `${counted(cursor.folded, "earlier message")} stood behind the summary.`,
+    cursor.folded > 0 && `${counted(cursor.folded, "earlier message")} reached the model only as a summary.`,
     unsummarized > 0 && `${counted(unsummarized, "earlier message")} had left the window with no summary.`,
     evicted.length > 0 && `${counted(evicted.length, "message")} left the window on this turn.`,
     summary && summary !== "updated" && `The summary was put off (${summary}).`,

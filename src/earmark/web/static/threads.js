@@ -122,14 +122,16 @@ function threadView(thread) {
   async function choose(index, { follow = false } = {}) {
     const [position] = thread.turns[(selected = index)];
     bars.select(index);
-    const turn = await loadTurn("turn", { thread_id: thread.id, position });
+    const [turn] = await Promise.all([
+      loadTurn("turn", { thread_id: thread.id, position }),
+      follow && messages.open({ position }),
+    ]);
     const locate = async () => messages.reveal(await messages.open({ position: turn.reply.position })).focus();
     show("turn", receipt(turn, index, thread.parts, locate));
     messages.highlight(position, turn.reply.position);
-    if (follow) await messages.open({ position });
   }
 
-  const heading = h("h1.stored", { dir: "auto", tabindex: -1 }, titleOf(thread));
+  const heading = h("h1", { tabindex: -1 }, stored(titleOf(thread), "div.title"));
   const about = dotted(
     counted(thread.messages, "message"),
     bars && counted(thread.turns.length, "turn"),
