@@ -8,6 +8,8 @@ from typing import Any, Protocol
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.store.base import BaseStore
 
+EVERYONE = "\0"  # A write that names this takes turns with those of every user. No user's id holds a NUL.
+
 
 class Sql(Protocol):
     """An open transaction. Statements mark their parameters with `?`."""
@@ -51,6 +53,16 @@ class Keywords(Protocol):
         """
 
 
+class Vectors(Protocol):
+    """Search among one user's passage vectors. `core.vectors.VectorIndex` defines the results."""
+
+    def nearest(
+        self, vector: bytes, thread: int, shared: bool, skip: Sequence[int], count: int
+    ) -> tuple[list[int], float, float] | None: ...
+
+    def cosines(self, ids: Sequence[int], vector: bytes) -> dict[int, float]: ...
+
+
 class Backend(Protocol):
     """Transactions nest within an OS thread: an inner one, and every call on `saver`, joins the outer.
 
@@ -65,6 +77,9 @@ class Backend(Protocol):
 
     @property
     def keywords(self) -> Keywords: ...
+
+    def vectors(self, sql: Sql, ids: range, count: int) -> Vectors | None:
+        """The database's own search of the `count` passages among these ids. None leaves it to this process."""
 
     def read(self) -> AbstractContextManager[Sql]:
         """A consistent view."""

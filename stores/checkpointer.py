@@ -3,6 +3,7 @@
 import asyncio
 import builtins
 from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -17,7 +18,7 @@ from langgraph.checkpoint.base import (
 
 from earmark.core.errors import UsageError
 from earmark.core.records import Json
-from earmark.stores.backend import Backend
+from earmark.stores.backend import Backend, Sql
 from earmark.stores.windows import Windows
 
 
@@ -58,6 +59,10 @@ class Checkpointer(BaseCheckpointSaver[str]):
         with self._backend.read() as sql:
             return saved._replace(checkpoint=self._windows.unpack(sql, _thread_of(saved.config), saved.checkpoint))
 
+    def _writing(self, thread_id: str) -> AbstractContextManager[Sql]:
+        """Or pruning could delete a message that a checkpoint on its way in refers to."""
+        return self._backend.write(f"checkpoints of {thread_id}")
+
     def put(
         self,
         config: RunnableConfig,
@@ -65,8 +70,8 @@ class Checkpointer(BaseCheckpointSaver[str]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        with self._backend.write() as sql:
-            packed = self._windows.pack(sql, _thread_of(config), checkpoint)
+        with self._writing(_thread_of(config)) as sql:
+            packed = self._windows.pack(sql, config, checkpoint)
             return self._saver.put(config, packed, metadata, new_versions)
 
     def put_writes(
@@ -129,7 +134,7 @@ class Checkpointer(BaseCheckpointSaver[str]):
 
     def clear(self, thread_id: str) -> int:
         """Delete a thread's checkpoints and pending writes, and nothing else."""
-        with self._backend.write() as sql:
+        with self._writing(thread_id) as sql:
             count = self.count(thread_id)
             self._saver.delete_thread(thread_id)
             self._windows.keep_only(sql, thread_id, [])
@@ -175,10 +180,14 @@ class Checkpointer(BaseCheckpointSaver[str]):
                 self._drop(thread_id, checkpoints)
 
     def _drop(self, thread_id: str, checkpoints: Sequence[tuple[str, str]]) -> None:
-        with self._backend.write() as sql:
+        with self._writing(thread_id) as sql:
             self._backend.drop_checkpoints(thread_id, checkpoints)
-            left = [saved.checkpoint for saved in self._saver.list(thread_config(thread_id))]
-            self._windows.keep_only(sql, thread_id, left)
+            self._windows.keep_only(sql, thread_id, self._packed(thread_id))
+
+    def _packed(self, thread_id: str) -> Iterator[Checkpoint]:
+        """The latest alone first: until the window is cut, it refers to every stored message."""
+        for limit in (1, None):
+            yield from [saved.checkpoint for saved in self._saver.list(thread_config(thread_id), limit=limit)]
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return await asyncio.to_thread(self.get_tuple, config)

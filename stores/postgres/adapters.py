@@ -10,27 +10,16 @@ from langgraph.checkpoint.base import (
     ChannelVersions,
     Checkpoint,
     CheckpointMetadata,
-    get_serializable_checkpoint_metadata,
+    get_checkpoint_metadata,
 )
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.store.postgres import PostgresStore
 from psycopg import Cursor
 from psycopg.rows import DictRow, dict_row
 
-from earmark.core.ids import storable, storable_json
-from earmark.core.messages import dumps
+from earmark.stores.postgres import checkpoints
 from earmark.stores.postgres.connections import Connections
 from earmark.stores.postgres.pipeline import Pipeline
-
-_BLOB = (
-    "INSERT INTO checkpoint_blobs (thread_id, checkpoint_ns, channel, version, type, blob) VALUES (?, ?, ?, ?, ?, ?)"
-    " ON CONFLICT DO NOTHING"
-)
-_CHECKPOINT = (
-    "INSERT INTO checkpoints (thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, checkpoint, metadata)"
-    " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (thread_id, checkpoint_ns, checkpoint_id)"
-    " DO UPDATE SET checkpoint = excluded.checkpoint, metadata = excluded.metadata"
-)
 
 
 class _Cursor:
@@ -76,27 +65,13 @@ class Saver(PostgresSaver):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        """The library's layout, except that it puts all text and numbers in JSONB, which refuses NUL and NaN."""
-        given, values = config["configurable"], checkpoint["channel_values"]
-        thread_id, namespace = str(given["thread_id"]), given["checkpoint_ns"]
-        inline = {key: value for key, value in values.items() if _fits_json(value)}
-        blobs = [
-            (thread_id, namespace, key, str(version), *self.serde.dumps_typed(values[key]))
-            for key, version in new_versions.items()
-            if key in values and key not in inline
-        ]
-        body = dumps({**checkpoint, "channel_values": inline})
-        described = storable_json(dumps(get_serializable_checkpoint_metadata(config, metadata)))
+        given = config["configurable"]
+        place = checkpoints.Place(str(given["thread_id"]), given["checkpoint_ns"], given.get("checkpoint_id"))
+        metadata = get_checkpoint_metadata(config, metadata)
         with self._connections.transaction(write=True) as sql:
-            sql.many(_BLOB, blobs)
-            sql.many(
-                _CHECKPOINT, [(thread_id, namespace, checkpoint["id"], given.get("checkpoint_id"), body, described)]
-            )
-        return {"configurable": {"thread_id": thread_id, "checkpoint_ns": namespace, "checkpoint_id": checkpoint["id"]}}
-
-
-def _fits_json(value: object) -> bool:
-    return value is None or type(value) in (bool, int) or (type(value) is str and storable(value) == value)
+            checkpoints.put(sql, place, checkpoint, metadata, new_versions, self.serde.dumps_typed)
+        saved = {"thread_id": place.thread_id, "checkpoint_ns": place.namespace, "checkpoint_id": checkpoint["id"]}
+        return {"configurable": saved}
 
 
 class Store(PostgresStore):

@@ -1,8 +1,8 @@
 """One PostgreSQL database, shared by any number of processes on any number of machines."""
 
 import time
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,8 @@ from langgraph.store.postgres import PostgresStore
 
 from earmark.core.errors import BusyError, StorageError
 from earmark.stores import schema
-from earmark.stores.backend import Lease, Sql
+from earmark.stores.backend import Lease, Sql, Vectors
+from earmark.stores.postgres import pgvector
 from earmark.stores.postgres.adapters import Saver, Store
 from earmark.stores.postgres.connections import Connections, lock_key
 from earmark.stores.postgres.keywords import TsVectors
@@ -31,29 +32,44 @@ class PostgresBackend:
             opened.callback(self._leases.close)
             self._connections = Connections(self._server)
             opened.callback(self._connections.close)
-            self._prepare()
+            self._has_pgvector = self._prepare()
             self._opened = opened.pop_all()
         self.saver = Saver(self._connections)
         self.store = Store(self._connections)
         self.keywords = TsVectors()
 
-    def _prepare(self) -> None:
+    def _prepare(self) -> bool:
+        """Return whether pgvector is in use. A database that is up to date is only read."""
         with self.read() as sql:
-            pending, libraries_behind = self._pending(sql)
-        if not (pending or libraries_behind):
-            return
-        # Polled: CREATE INDEX CONCURRENTLY waits for every running statement, even one that waits for this lock.
+            due = any(self._pending(sql))
+        if due:
+            with self._setting_up() as connection:
+                PostgresSaver(connection).setup()
+                PostgresStore(connection).setup()
+                with self.write() as sql:
+                    schema.apply(sql, MIGRATIONS, self._pending(sql)[0])
+                # The server may not have it, or the role may not add it.
+                with suppress(StorageError), self.write() as sql:
+                    sql.run("CREATE EXTENSION IF NOT EXISTS vector")
+        with self.read() as sql:
+            installed, used = pgvector.status(sql)
+        if installed and not used:
+            with suppress(StorageError):
+                with self._setting_up(), self.write() as sql:
+                    pgvector.set_up(sql)
+                return True
+        return used
+
+    @contextmanager
+    def _setting_up(self) -> Iterator[Any]:
+        """Polls: CREATE INDEX CONCURRENTLY waits for every running statement, even one that waits for this lock."""
         deadline = time.monotonic() + self._server.wait
         with self._server.explained(), self._server.connect() as connection:
             while not connection.rows("SELECT pg_try_advisory_lock(?)", lock_key("setup"))[0][0]:
                 if time.monotonic() > deadline:
                     raise BusyError(f"another process is still setting up {self.name}: try again")
                 time.sleep(0.05)
-            untyped: Any = connection
-            PostgresSaver(untyped).setup()
-            PostgresStore(untyped).setup()
-            with self.write() as sql:
-                schema.apply(sql, MIGRATIONS, self._pending(sql)[0])
+            yield connection
 
     def _pending(self, sql: Sql) -> tuple[list[str], bool]:
         """Earmark's migrations that are due, and whether any of LangGraph's are."""
@@ -65,6 +81,9 @@ class PostgresBackend:
             table not in tables or sql.rows(f"SELECT COUNT(*) FROM {table}")[0][0] < len(migrations)
             for table, migrations in _LIBRARIES.items()
         )
+
+    def vectors(self, sql: Sql, ids: range, count: int) -> Vectors | None:
+        return pgvector.PgVectors(sql, ids) if self._has_pgvector and count <= pgvector.MAX_PASSAGES else None
 
     def read(self) -> AbstractContextManager[Sql]:
         return self._connections.transaction(write=False)

@@ -10,6 +10,7 @@ import psycopg
 from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
 from earmark.core.errors import StorageError
+from earmark.stores.backend import EVERYONE
 from earmark.stores.postgres.pipeline import Pipeline
 from earmark.stores.postgres.server import Server
 
@@ -19,6 +20,9 @@ _CONNECT_WAIT = 10
 
 def lock_key(name: str) -> int:
     return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8, person=b"earmark").digest(), signed=True)
+
+
+_EVERYONE = lock_key("everyone")
 
 
 class _Current(threading.local):
@@ -76,9 +80,15 @@ class Connections:
             self._free.release()
 
     def _lock(self, sql: Pipeline, user: str | None) -> None:
-        if user is not None and not self._current.locked:
-            sql.run("SELECT pg_advisory_xact_lock(?)", lock_key(f"user:{user}"))
-            self._current.locked = True
+        """One name a transaction, so that no two transactions can each hold what the other waits for."""
+        if user is None or self._current.locked:
+            return
+        if user == EVERYONE:
+            sql.run("SELECT pg_advisory_xact_lock(?)", _EVERYONE)
+        else:
+            statement = "SELECT pg_advisory_xact_lock_shared(?), pg_advisory_xact_lock(?)"
+            sql.run(statement, _EVERYONE, lock_key(f"user:{user}"))
+        self._current.locked = True
 
     def _borrow(self) -> Pipeline:
         deadline = time.monotonic() + max(self._server.wait, _CONNECT_WAIT)

@@ -137,7 +137,7 @@ class Pipeline(psycopg.Connection[tuple[Any, ...]]):
             self._write(statement, parameters)
         link.pipeline_sync()
         yield from generators.send(link)
-        results = []
+        results: list[PGresult] = []
         while (result := (yield from generators.fetch(link))) is not None:
             if result.status == ExecStatus.PIPELINE_SYNC:
                 link.exit_pipeline_mode()

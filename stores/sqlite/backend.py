@@ -15,6 +15,7 @@ from earmark.stores import schema
 from earmark.stores.backend import Lease, Sql
 from earmark.stores.sqlite.adapters import Saver, Store
 from earmark.stores.sqlite.connections import Connections, SqliteSql
+from earmark.stores.sqlite.file_locks import try_file_lock
 from earmark.stores.sqlite.keywords import Fts5
 from earmark.stores.sqlite.migrations import MIGRATIONS
 
@@ -68,6 +69,9 @@ class SqliteBackend:
             with self.write() as sql:
                 schema.apply(sql, MIGRATIONS, pending)
 
+    def vectors(self, sql: Sql, ids: range, count: int) -> None:
+        """Many Pythons cannot load SQLite extensions."""
+
     def read(self) -> AbstractContextManager[Sql]:
         return self._connections.transaction(write=False)
 
@@ -76,14 +80,10 @@ class SqliteBackend:
 
     def try_lock(self, name: str) -> Lease | None:
         path = self._locks / hashlib.sha256(name.encode()).hexdigest()[:32]
-        lock = FileLock(path, thread_local=False, mode=0o600)
         try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            return None
+            return try_file_lock(path)
         except OSError as error:
             raise StorageError(f"cannot take a lock in {self._locks}: {error.strerror}") from error
-        return _FileLease(lock)
 
     def drop_checkpoints(self, thread_id: str, checkpoints: Sequence[tuple[str, str]]) -> None:
         rows = [(thread_id, *checkpoint) for checkpoint in checkpoints]
@@ -130,14 +130,3 @@ class SqliteBackend:
     def close(self) -> None:
         self.store.conn.close()
         self._connections.close()
-
-
-class _FileLease:
-    def __init__(self, lock: FileLock) -> None:
-        self._lock = lock
-
-    def check(self) -> None:
-        """A file lock cannot be lost while its process lives."""
-
-    def release(self) -> None:
-        self._lock.release()

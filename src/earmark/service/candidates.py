@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from earmark.core.passages import Passage, code
 from earmark.core.queries import Query
@@ -12,11 +12,8 @@ from earmark.core.ranking import DAY_BEFORE, LENT, WEEK_AFTER, Meaning, Ranking,
 from earmark.core.relevance import MARGIN, Relevance
 from earmark.service.embedder import Space
 from earmark.stores import passages
-from earmark.stores.backend import Backend, Sql
+from earmark.stores.backend import Backend, Sql, Vectors
 from earmark.stores.passages import OWN, Owner, View
-
-if TYPE_CHECKING:
-    from earmark.core.vectors import VectorIndex
 
 _LEAST_SPREAD = 0.05
 _TRIES = 3
@@ -39,7 +36,7 @@ class Sense(NamedTuple):
     """What it takes to search by meaning."""
 
     space: Space
-    vectors: "VectorIndex"
+    vectors: Vectors
     query: bytes
 
 

@@ -15,7 +15,7 @@ from earmark.core.errors import ModelError
 from earmark.core.ids import storable
 from earmark.core.records import Json
 from earmark.stores import vectors
-from earmark.stores.backend import Backend, Sql
+from earmark.stores.backend import EVERYONE, Backend, Sql
 
 # Unrelated texts. Their vectors identify an embedder, and their likeness is what it gives to any two strangers.
 _PROBES = [
@@ -58,7 +58,7 @@ class Embedder:
         with self._backend.read() as sql:
             recorded = vectors.embedder(sql)
         if recorded is None:
-            with self._backend.write() as sql:
+            with self._backend.write(EVERYONE) as sql:
                 if (recorded := vectors.embedder(sql)) is None:
                     vectors.adopt(sql, recorded := self._record(self._probes))
         judged = self._judged
@@ -78,7 +78,7 @@ class Embedder:
         except Exception as error:
             raise ModelError(f"cannot reindex, because the embedder failed ({_reason(error)})") from error
         self._failures, self._resting_until, self._last_query = 0, 0.0, None
-        with self._backend.write() as sql:
+        with self._backend.write(EVERYONE) as sql:
             vectors.adopt(sql, self._record(self._probes))
 
     def documents(self, texts: Sequence[str]) -> list[bytes] | None:

@@ -13,7 +13,7 @@ from earmark.core.passages import Passage
 from earmark.core.vectors import VectorIndex, cosines, stacked
 from earmark.service.embedder import Embedder, Space
 from earmark.stores import passages, vectors
-from earmark.stores.backend import Backend, Sql
+from earmark.stores.backend import Backend, Sql, Vectors
 from earmark.stores.passages import Owner
 
 _BATCH = 64
@@ -65,7 +65,10 @@ class Meanings:
         return True
 
     @contextmanager
-    def index(self, sql: Sql, owner: Owner) -> Iterator[VectorIndex | None]:
+    def index(self, sql: Sql, owner: Owner) -> Iterator[Vectors | None]:
+        if served := self._backend.vectors(sql, range(owner.id(1), owner.id(owner.embedded) + 1), owner.passages):
+            yield served
+            return
         copy = self._copy(owner)
         with copy.lock:
             while copy.loaded < owner.embedded:
