@@ -28,11 +28,20 @@ def open_postgres(url: str, wait: float) -> "PostgresBackend":
 
 
 def open_backend(location: str | os.PathLike[str] | None, wait: float) -> Backend:
+    text = _chosen(location)
+    return open_postgres(text, wait) if is_postgres(text) else SqliteBackend(sqlite_path(text), wait)
+
+
+def _chosen(location: str | os.PathLike[str] | None) -> str:
     if location is None:
         location = os.environ.get("EARMARK_DB") or user_data_path("earmark", appauthor=False) / "memory.db"
-    text = os.fspath(location)
+    return os.fspath(location)
+
+
+def sqlite_path(location: str | os.PathLike[str] | None) -> Path:
+    text = _chosen(location)
     if is_postgres(text):
-        return open_postgres(text, wait)
+        raise UsageError("this needs a SQLite file, not a PostgreSQL database: give the file's path")
     # Taken for a path, a mistyped URL would put its password in a file's name.
     if re.search(r"^\s*postgres(ql)?:|(^|\s)password\s*=", text, re.IGNORECASE):
         raise UsageError("give a PostgreSQL database as a URL: postgresql://user:password@host:5432/database")
@@ -43,4 +52,4 @@ def open_backend(location: str | os.PathLike[str] | None, wait: float) -> Backen
     if text.strip() in ("", ":memory:") or "\0" in text:
         raise UsageError("the database must be a file: give a path, such as one in a temporary folder")
     # Resolved, so that every route to the file finds the same locks.
-    return SqliteBackend(Path(text).expanduser().resolve(), wait)
+    return Path(text).expanduser().resolve()

@@ -21,6 +21,7 @@ SUBCOMMANDS: dict[str, tuple[str, str]] = {
     "memory": ("memory", "list what is remembered, or forget it"),
     "import": ("import_", "add an Earmark, ChatGPT or Claude.ai export, or plain message files"),
     "export": ("export", "write a user's memory or one thread to a file"),
+    "migrate": ("migrate", "copy a whole SQLite database to PostgreSQL"),
     "ui": ("ui", "open a local page that shows the memory and each turn's receipt"),
     "mcp": ("mcp", "serve the memory to an MCP client over stdio"),
 }
