@@ -149,6 +149,15 @@ def test_pref_clears_the_threads_override_and_outlives_the_thread(ada):
     assert ada.preferences() == {} and ada.facts() == []
 
 
+def test_the_commands_work_on_every_backend(location, memory):
+    lines = ["/save a", "/pin p", "/remember I like tea.", "I live in Oslo.", "/why", "/fork b", "/forget oslo", "y"]
+    result = chat(*lines, "/undo", "/memory", options=["--db", location])
+    assert "earmark:" not in result.err and "Remembered: I live in Oslo." in result.err
+    ada = memory.user("ada")
+    assert [each.text for each in ada.facts()] == ["I like tea."]
+    assert {each.name: each.messages for each in ada.threads()} == {"a": 2, "b": 0}
+
+
 def test_what_the_model_remembers_is_announced(model_server):
     model_server.script(calls("remember", text="Keeps bees", quote="the bees I keep"), "Noted.")
     result = chat("All the bees I keep came through the winter.", "/memory")

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from openai_server import Reply, calls
+from openai_server import Reply, calls, said
 from terminal import earmark
 
 SERVER = '''
@@ -38,7 +38,9 @@ def crash() -> str:
 
 if sys.argv[1:]:
     import uvicorn
-    uvicorn.Server(uvicorn.Config(server.streamable_http_app())).run([socket.socket(fileno=int(sys.argv[1]))])
+    app = server.streamable_http_app()
+    app.routes.extend(server.sse_app().routes)
+    uvicorn.Server(uvicorn.Config(app)).run([socket.socket(fileno=int(sys.argv[1]))])
 else:
     server.run("stdio")
 '''
@@ -80,16 +82,22 @@ def test_tools_run_and_those_that_may_write_need_a_yes(model_server, workplace):
 
 def test_servers_end_with_the_chat_and_may_be_reached_by_url(model_server, workplace):
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         command = configured(
-            workplace, {"web": {"url": url}, "own": {"command": sys.executable, "args": ["../server.py"], "cwd": "own"}}
+            workplace,
+            {
+                "web": {"url": f"{url}/mcp"},
+                "old": {"url": f"{url}/sse", "type": "sse"},
+                "own": {"command": sys.executable, "args": ["../server.py"], "cwd": "own"},
+            },
         )
         (workplace / "own").mkdir()
         arguments, env = [sys.executable, "server.py", str(listener.fileno())], os.environ | {"COLOUR": "grey"}
         with subprocess.Popen(arguments, pass_fds=[listener.fileno()], env=env) as web:
             try:
-                model_server.script(calls("web_recall", config="fog"))
-                assert earmark(*command, lines=["Read"]).out == "echo: fog is grey\n"
+                model_server.script(calls("web_recall", config="fog"), calls("old_recall", config="ash"))
+                assert earmark(*command, lines=["Read"]).out == "echo: ash is grey\n"
+                assert said(model_server.requests[1]) == "fog is grey"
             finally:
                 web.kill()
     with pytest.raises(ProcessLookupError):

@@ -45,7 +45,6 @@ class Keyboard(Lines):
             completer=self._completer,
             complete_while_typing=False,
             key_bindings=self._keys,
-            reserve_space_for_menu=0,
         )
         print()
         try:
