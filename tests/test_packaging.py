@@ -8,6 +8,7 @@ import sysconfig
 import tomllib
 import venv
 import zipfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,13 @@ def run(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done
+
+
+def pip():
+    """An environment that uv made has no pip, but Python bundles one."""
+    if find_spec("pip"):
+        return ["-m", "pip"]
+    return [next(Path(sysconfig.get_path("stdlib"), "ensurepip/_bundled").glob("pip-*.whl")) / "pip"]
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +50,7 @@ def source(tmp_path_factory):
 @pytest.fixture(scope="module")
 def wheel(source, tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
-    run(sys.executable, "-m", "pip", "wheel", *OFFLINE, "--wheel-dir", folder, source)
+    run(sys.executable, *pip(), "wheel", *OFFLINE, "--wheel-dir", folder, source)
     return next(folder.glob("*.whl"))
 
 
@@ -68,7 +76,7 @@ def test_it_installs_and_runs_beside_a_users_own_graph_and_nodes(kind, source, w
     (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
     python = environment / "bin/python"
     target = wheel if kind == "wheel" else f"git+{source.as_uri()}"
-    run(python, "-m", "pip", "install", *OFFLINE, "--ignore-installed", "--no-compile", target, cwd=tmp_path)
+    run(python, *pip(), "install", *OFFLINE, "--ignore-installed", "--no-compile", target, cwd=tmp_path)
 
     folder.mkdir()
     for name in ("graph", "nodes", "stores"):

@@ -23,7 +23,7 @@ SHOWN = {
     "weekly-report": ["12400.00 USD, 31", "- 12400.00 EUR", "- 12400.00 GBP", "report_format: 3", "report_format: 2"],
     "long-chat": ["I don't know your name.", "Your name is Priya.", "in all"],
     "refund-task": ["Qualify for what?", "No. A refund needs progress under 20%", "window of 5", "Step [done]"],
-    "follow-up": ["Deere grows 2.1× as fast", "| NVIDIA | $52.0B | +30.0% |", "Your Deere price target is $480."],
+    "follow-up": ["$13.8B, +6.4%", "| NVIDIA | $52.0B | +30.0% |", "Your Deere price target is $480."],
     "resume": ["Saved as 'xproject'", "You last said", '"content": "Where did we leave off?"'],
 }
 
