@@ -125,8 +125,9 @@ class Session:
     def _show_step(self, event: Json) -> None:
         if event.get("__metadata__", {}).get("cached"):
             return  # Shown before the interrupt.
-        if resolved := event.get("resolve_preferences"):
-            self._refused = resolved["receipt"]["refused"]
+        for update in event.values():
+            if isinstance(update, dict) and "receipt" in update:
+                self._refused = update["receipt"].get("refused", [])
         for reply in (event.get("model") or {}).get("messages", ()):
             # Some servers do not stream, and Earmark may add to a reply.
             if (text := text_of(reply)).startswith(self._streamed):
