@@ -18,6 +18,7 @@ from earmark.importers.sources import Source
 MAX_DEPTH = 100
 MAX_DIGITS = 2000
 _DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
+_LINE = re.compile(rb"[^\n]+\s*|\s+")  # With the blank lines after it.
 _CHUNK = 2**16
 # An escape that the next chunk may finish, an escaped backslash, a surrogate pair, and half of one.
 _ESCAPES = re.compile(
@@ -119,7 +120,7 @@ class Stream:
         try:
             for chunk in self._without_long_numbers(self._chunks()):
                 # A line at a time, since the parser does not say where it failed.
-                for line in chunk.splitlines(keepends=True):
+                for line in _LINE.findall(chunk):
                     self._size += len(line)
                     if self._size > self._limit.size:
                         raise self._error(f"a conversation is over the limit of {self._limit.size >> 20} MiB: split it")
@@ -128,7 +129,7 @@ class Stream:
                     finally:
                         yield from events
                         events.clear()
-                    self._line += line.endswith(b"\n")
+                    self._line += line.count(b"\n")
         except (ijson.JSONError, ArithmeticError) as error:
             raise self._error(
                 "this is not valid JSON, which has no comments, trailing commas or NaN: mend it"
