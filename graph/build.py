@@ -68,10 +68,8 @@ def _edges(wire: Wiring) -> StateGraph[Any, Any, Any, Any]:
     graph.add_node("tools", wire.tools())
 
     graph.add_edge(START, "record")
-    graph.add_edge("record", "resolve_preferences")
-    graph.add_conditional_edges(
-        "resolve_preferences", wire.route(routes.after_preferences), ["trim", "summarize", "model", END]
-    )
+    for ready in ("record", "resolve_preferences"):
+        graph.add_conditional_edges(ready, wire.route(routes.after_preferences), ["trim", "summarize", "model", END])
     graph.add_conditional_edges("trim", wire.route(routes.after_trim), ["summarize", "model", END])
     graph.add_conditional_edges("summarize", wire.route(routes.after_summary), ["model", END])
     graph.add_conditional_edges("model", wire.route(routes.after_model), ["tools", "resolve_preferences", END])

@@ -91,7 +91,7 @@ class Contender:
         self.cpu.append((time.process_time() - cpu) * 1000)
         self.wall.append((time.perf_counter() - wall) * 1000)
         request = "".join(f"<{each.type}>{text_of(each)}" for each in self.model.requests[-1])
-        self.shared.append(len(os.path.commonprefix([self.previous, request])) / len(request))
+        self.shared.append(len(os.path.commonprefix([self.previous, request])) / len(request))  # noqa: RUF071
         self.previous = request
         self.recalls += bool(state.get("receipt", {}).get("recalled"))
         for model in (self.model, self.summarizer):

@@ -1,72 +1,141 @@
 """The messages that checkpoints refer to.
 
-A turn writes five checkpoints that hold nearly the same window. Each message is encoded and stored once, and a
+A turn writes four checkpoints that hold nearly the same window. Each message is encoded and stored once, and a
 checkpoint holds only their digests.
 """
 
 import copy
 import hashlib
+import pickle
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from itertools import repeat
+from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import Checkpoint
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from earmark.core.errors import StorageError
-from earmark.stores.backend import Sql
+from earmark.stores.backend import Sql, marks
 
 _MARK = "earmark-window:"
 _CACHED_THREADS = 256
+_PAGE = 500
 
-# By message id: a copy of the fields, which shows an edit made in place, and the digest of their encoding.
-_Seen = dict[str | None, tuple[dict[str, Any], str]]
+_Fields = list[dict[str, Any]]  # Copies of messages' fields, which show an edit that was made in place.
+
+
+class _Window(NamedTuple):
+    checkpoint_id: str | None
+    version: object  # Of the messages channel.
+    digests: list[str]
+    fields: _Fields
+
+
+_EMPTY = _Window(None, None, [], [])
+
+
+@dataclass
+class _Recent:
+    """A thread's last window. Digests name content, so nothing here can go stale."""
+
+    window: _Window = _EMPTY
+    # By digest. Unpickling what this process decoded is many times quicker than decoding it again.
+    pickles: dict[str, bytes] = field(default_factory=dict)
 
 
 class Windows:
     def __init__(self, serde: SerializerProtocol) -> None:
         self._serde = serde
-        self._seen = lru_cache(_CACHED_THREADS)(lambda thread_id: _Seen())
+        self._recent = lru_cache(_CACHED_THREADS)(lambda thread_id: _Recent())
 
-    def pack(self, sql: Sql, thread_id: str, checkpoint: Checkpoint) -> Checkpoint:
+    def pack(self, sql: Sql, config: RunnableConfig, checkpoint: Checkpoint) -> Checkpoint:
         messages = checkpoint["channel_values"].get("messages")
-        if not (messages and isinstance(messages, list) and all(isinstance(each, BaseMessage) for each in messages)):
+        if not (messages and isinstance(messages, list)):
             return checkpoint
-        stored = self._stored(sql, thread_id)
-        seen, window, digests = self._seen(thread_id), _Seen(), []
-        for message in messages:
-            known = seen.get(message.id)
-            if known is None or known[1] not in stored or not _same(known[0], message):
-                known = _snapshot(message), self._store(sql, thread_id, message)
-            window[message.id] = known
-            digests.append(known[1])
-        seen.clear()
-        seen.update(window)
+        place = config["configurable"]
+        thread_id, version = str(place["thread_id"]), checkpoint["channel_versions"].get("messages")
+        recent = self._recent(thread_id)
+        last = recent.window
+        # Its messages are surely still stored if its checkpoint is. Another process may have pruned that.
+        exists = "SELECT 1 FROM checkpoints WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
+        if last.checkpoint_id != place.get("checkpoint_id") or not sql.rows(
+            exists, thread_id, place.get("checkpoint_ns", ""), last.checkpoint_id
+        ):
+            last = _EMPTY
+        digests, fields = last.digests, last.fields
+        if version is None or version != last.version:
+            if not all(map(isinstance, messages, repeat(BaseMessage))):
+                return checkpoint
+            digests, fields = self._encode(sql, thread_id, messages, digests, fields)
+        recent.window = _Window(checkpoint["id"], version, digests, fields)
         return _with_messages(checkpoint, _MARK + ",".join(digests))
+
+    def _encode(
+        self, sql: Sql, thread_id: str, messages: list[BaseMessage], digests: list[str], fields: _Fields
+    ) -> tuple[list[str], _Fields]:
+        """Usually the window has only grown, and just its new messages need storing."""
+        if _same(fields, messages[: len(fields)]):
+            new = messages[len(fields) :]
+            return digests + [self._store(sql, thread_id, each) for each in new], fields + list(map(_copied, new))
+        known = {each["id"]: (digest, each) for digest, each in zip(digests, fields, strict=True)}
+        pairs = [
+            known[each.id]
+            if each.id in known and _same([known[each.id][1]], [each])
+            else (self._store(sql, thread_id, each), _copied(each))
+            for each in messages
+        ]
+        return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
     def unpack(self, sql: Sql, thread_id: str, checkpoint: Checkpoint) -> Checkpoint:
         if not (digests := _digests(checkpoint)):
             return checkpoint
-        rows = sql.rows("SELECT digest, type, message FROM checkpoint_messages WHERE thread_id = ?", thread_id)
-        stored = {digest: (kind, data) for digest, kind, data in rows}
-        if not stored.keys() >= set(digests):
+        recent = self._recent(thread_id)
+        cached = recent.pickles
+        pickles = {digest: cached[digest] for digest in digests if digest in cached}
+        decoded = self._decode(sql, thread_id, [digest for digest in digests if digest not in pickles])
+        messages = [decoded[digest] if digest in decoded else pickle.loads(pickles[digest]) for digest in digests]
+        for digest, message in decoded.items():
+            with suppress(pickle.PicklingError, TypeError, AttributeError):
+                pickles[digest] = pickle.dumps(message)
+        recent.pickles = pickles
+        if recent.window.checkpoint_id != checkpoint["id"]:
+            # Another process wrote this one. Knowing it saves storing its messages again.
+            version = checkpoint["channel_versions"].get("messages")
+            recent.window = _Window(checkpoint["id"], version, digests, list(map(_copied, messages)))
+        return _with_messages(checkpoint, messages)
+
+    def _decode(self, sql: Sql, thread_id: str, digests: list[str]) -> dict[str, BaseMessage]:
+        found = {}
+        for start in range(0, len(digests), _PAGE):
+            page = digests[start : start + _PAGE]
+            rows = sql.rows(
+                "SELECT digest, type, message FROM checkpoint_messages"
+                f" WHERE thread_id = ? AND digest IN ({marks(page)})",
+                *(thread_id, *page),
+            )
+            found.update({digest: self._serde.loads_typed((kind, data)) for digest, kind, data in rows})
+        if not found.keys() >= set(digests):
             raise StorageError(f"a checkpoint of thread {thread_id!r} is damaged: restore a backup")
-        return _with_messages(checkpoint, [self._serde.loads_typed(stored[digest]) for digest in digests])
+        return found
 
     def messages(self, sql: Sql, thread_id: str) -> list[BaseMessage]:
         rows = sql.rows("SELECT type, message FROM checkpoint_messages WHERE thread_id = ?", thread_id)
         return [self._serde.loads_typed((kind, data)) for kind, data in rows]
 
     def keep_only(self, sql: Sql, thread_id: str, checkpoints: Iterable[Checkpoint]) -> None:
-        used = {digest for checkpoint in checkpoints for digest in _digests(checkpoint)}
-        unused = [(thread_id, digest) for digest in self._stored(sql, thread_id) - used]
-        sql.many("DELETE FROM checkpoint_messages WHERE thread_id = ? AND digest = ?", unused)
-        if not used:
-            self._seen(thread_id).clear()
-
-    def _stored(self, sql: Sql, thread_id: str) -> set[str]:
-        return {row[0] for row in sql.rows("SELECT digest FROM checkpoint_messages WHERE thread_id = ?", thread_id)}
+        """Delete the messages that none of these checkpoints refers to. They are read only as far as needed."""
+        unused = {row[0] for row in sql.rows("SELECT digest FROM checkpoint_messages WHERE thread_id = ?", thread_id)}
+        for checkpoint in checkpoints:
+            unused.difference_update(_digests(checkpoint))
+            if not unused:
+                return
+        rows = [(thread_id, digest) for digest in unused]
+        sql.many("DELETE FROM checkpoint_messages WHERE thread_id = ? AND digest = ?", rows)
 
     def _store(self, sql: Sql, thread_id: str, message: BaseMessage) -> str:
         kind, data = self._serde.dumps_typed(message)
@@ -79,13 +148,13 @@ class Windows:
         return digest
 
 
-def _snapshot(message: BaseMessage) -> dict[str, Any]:
+def _copied(message: BaseMessage) -> dict[str, Any]:
     return {key: value if isinstance(value, str) else copy.deepcopy(value) for key, value in vars(message).items()}
 
 
-def _same(snapshot: dict[str, Any], message: BaseMessage) -> bool:
+def _same(fields: _Fields, messages: list[BaseMessage]) -> bool:
     try:
-        return snapshot == vars(message)
+        return fields == list(map(vars, messages))
     except ValueError:  # An array in a tool's artifact has no truth value.
         return False
 

@@ -31,7 +31,7 @@ def test_one_object_serves_sync_async_and_streaming_calls(memory):
 
     chat.say("one")
     nodes, state = asyncio.run(turns())
-    assert nodes == ["record", "resolve_preferences", "model"]
+    assert nodes == ["record", "model"]
     assert [message.content for message in state.values["messages"]][::2] == ["one", "two", "three"]
 
 
@@ -179,7 +179,8 @@ def test_time_travel_reaches_as_far_as_the_setting(location):
         chat = Talk(memory)
         chat.say("First.")
         first = chat.graph.get_state(config()).config
-        for _ in range(8):
+        chat.say("Second.")
+        for _ in range(7):
             chat.say("More.")
             history = list(chat.graph.get_state_history(config()))
             assert 10 <= len(history) <= 15 and all(each.values["messages"] for each in history[:9])

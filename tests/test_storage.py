@@ -16,6 +16,7 @@ import pytest
 from langgraph.checkpoint.conformance import checkpointer_test, validate
 
 from earmark import AccessError, BusyError, Memory, NotFoundError, StorageError, UsageError, build_graph
+from earmark.stores.sqlite.file_locks import try_file_lock, try_portable_lock
 from talk import Talk, build_agent, config, said
 
 
@@ -288,3 +289,11 @@ def test_the_default_location_and_bad_ones(tmp_path, monkeypatch, home):
         Memory.open(tmp_path)
     with pytest.raises(UsageError, match="mysql:// is not"):
         Memory.open("mysql://me:secret@127.0.0.1/db")
+
+
+@pytest.mark.parametrize("take", [try_file_lock, try_portable_lock])
+def test_a_file_lock_has_one_holder_at_a_time(tmp_path, take):
+    lease = take(tmp_path / "lock")
+    assert take(tmp_path / "lock") is None
+    lease.release()
+    take(tmp_path / "lock").release()

@@ -76,7 +76,7 @@ def test_a_fork_is_independent_and_recalled_once(memory):
     assert chat.user.recall("greyhound")[0].thread_id == fork
 
 
-@pytest.mark.parametrize("waiting_for", ["record", "resolve_preferences", "model", None])
+@pytest.mark.parametrize("waiting_for", ["record", "model", None])
 def test_editing_an_earlier_message_takes_the_transcript_down_that_branch(memory, waiting_for):
     chat = Talk(memory)
     for text in ("Hello.", "I live in Lisbon.", "I prefer tables."):

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -71,51 +71,58 @@ class Connections:
             raise
         return connection
 
-    @contextmanager
-    def borrow(self) -> Iterator[sqlite3.Connection]:
-        if self._closed:
-            raise StorageError("this Memory is closed: open it again, or use it inside its `with` block")
-        with self.explained():
-            try:
-                connection = self._idle.pop()
-            except IndexError:
-                connection = self.connect()
-            try:
-                yield connection
-            finally:
-                if connection.in_transaction:
-                    connection.rollback()
-                self._idle.append(connection)
-                if self._closed:
-                    self.close()
+    def transaction(self, *, write: bool) -> AbstractContextManager[SqliteSql]:
+        return nullcontext(outer) if (outer := self.current) else self._begin(write)
 
     @contextmanager
-    def transaction(self, *, write: bool) -> Iterator[SqliteSql]:
-        if outer := self.current:
-            yield outer
-            return
+    def _begin(self, write: bool) -> Iterator[SqliteSql]:
+        if self._closed:
+            raise StorageError("this Memory is closed: open it again, or use it inside its `with` block")
         if write and not self._writer.acquire(timeout=self._wait):
             raise self._busy()
+        connection = None
         try:
-            with self.borrow() as connection:
-                connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                self._local.sql = sql = SqliteSql(connection)
-                yield sql
-                connection.commit()
+            connection = self._take()
+            connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            self._local.sql = sql = SqliteSql(connection)
+            yield sql
+            connection.commit()
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
         finally:
             self._local.sql = None
-            if write:
-                self._writer.release()
+            try:
+                if connection:
+                    self._give_back(connection)
+            finally:
+                if write:
+                    self._writer.release()
+
+    def _take(self) -> sqlite3.Connection:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self.connect()
+
+    def _give_back(self, connection: sqlite3.Connection) -> None:
+        if connection.in_transaction:
+            connection.rollback()
+        self._idle.append(connection)
+        if self._closed:
+            self.close()
 
     @contextmanager
     def explained(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.Error as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
-                raise self._busy() from error
-            raise StorageError(f"cannot use the database {self.path}: {_ADVICE.get(code, error)}") from error
+            raise self._explain(error) from error
+
+    def _explain(self, error: sqlite3.Error) -> EarmarkError:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+            return self._busy()
+        return StorageError(f"cannot use the database {self.path}: {_ADVICE.get(code, error)}")
 
     def _busy(self) -> EarmarkError:
         return BusyError(f"the database {self.path} stayed busy for {self._wait:g} s: try again")

@@ -126,7 +126,7 @@ class Layout:
         messages = ([SystemMessage(system)] if system else []) + prompt.with_context(shown.messages, block)
         tokens = self._tokens | {
             "facts": sum(map(prompt.size, facts)),
-            "window": sum(map(count_message, shown.messages)),
+            "window": shown.tokens,
             "recall": prompt.size(recalled),
         }
         counts = {"shown": len(self._standing) + len(closest), "known": len(material.facts)}

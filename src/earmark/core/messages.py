@@ -44,7 +44,8 @@ def block_text(block: Json) -> str:
 
 
 def calls_of(message: BaseMessage) -> list[Any]:
-    return message.tool_calls if isinstance(message, AIMessage) else []
+    calls: list[Any] = vars(message).get("tool_calls", [])  # isinstance is slow on pydantic classes.
+    return calls
 
 
 def full_text(message: BaseMessage) -> str:

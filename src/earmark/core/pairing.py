@@ -55,8 +55,15 @@ def with_sound_calls(message: BaseMessage) -> BaseMessage:
     return message.model_copy(update={"tool_calls": list(calls.values()), "invalid_tool_calls": []})
 
 
-def paired(group: Group) -> Group:
-    """The group as it can be sent: one result for each call, and none without a call."""
+def with_pairs(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """The messages as they can be sent: one result for each call, and none without a call."""
+    fields = map(vars, messages)
+    if not any(each.get("tool_calls") or each.get("invalid_tool_calls") or "tool_call_id" in each for each in fields):
+        return list(messages)
+    return [message for group in grouped(messages) for message in _paired(group)]
+
+
+def _paired(group: Group) -> Group:
     if isinstance(group[0], ToolMessage):
         return []
     head = with_sound_calls(group[0])

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from Stemmer import Stemmer
+
 from earmark.core.fact_words import KIN
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -97,9 +99,7 @@ class Word:
 
 def content_words(folded: str, start: int, end: int) -> Iterator[Word]:
     """The words that carry the meaning of the sentence at folded[start:end]."""
-    import snowballstemmer  # Loads every language's stemmer, which only the gate should wait for.
-
-    stemmer = snowballstemmer.stemmer("english")
+    stemmer = Stemmer("english", 0)
     owner = None
     for joint in (*_CLAUSE_BREAK.finditer(folded, start, end), None):
         stop = joint.start() if joint else end

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from Stemmer import Stemmer
+
 _STOP_WORDS = """
 a about above after again against all also am an and any are aren as at be because been before being below between
 both but by can cannot could couldn d did didn do does doesn doing don down during each few for from further had hadn
@@ -61,7 +63,5 @@ def _of_word(word: str) -> tuple[str, ...]:
 def _stem(word: str) -> str:
     if not (word.isascii() and word.isalpha()):
         return ordinal[1] if (ordinal := _ORDINAL.fullmatch(word)) else word
-    from snowballstemmer.english_stemmer import EnglishStemmer
-
     # A stemmer holds the word that it is working on, so OS threads cannot share one.
-    return str(EnglishStemmer().stemWord(word))
+    return str(Stemmer("english", 0).stemWord(word))

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import BaseMessage
 from tiktoken import Encoding
 
 REQUEST_OVERHEAD = 4  # The chat template's opening of the reply.
@@ -43,14 +43,16 @@ def count_text(text: str) -> int:
 
 def count_message(message: BaseMessage) -> int:
     """A message as it is sent: its framing, name, content and tool calls."""
-    total = _MESSAGE_OVERHEAD + _count_content(message.content)
+    content = message.content
+    total = _MESSAGE_OVERHEAD + (count_text(content) if isinstance(content, str) else _count_content(content))
     if message.name:
         total += 1 + count_text(message.name)
-    if isinstance(message, AIMessage):
-        for call in (*message.tool_calls, *message.invalid_tool_calls):
-            total += _TOOL_OVERHEAD + _count_json([call.get("id"), call.get("name"), call.get("args")])
-    elif isinstance(message, ToolMessage):
-        total += count_text(message.tool_call_id)
+    # By field, since isinstance is slow on pydantic classes and this runs over the window on every turn.
+    fields = vars(message)
+    for call in (*fields.get("tool_calls", ()), *fields.get("invalid_tool_calls", ())):
+        total += _TOOL_OVERHEAD + _count_json([call.get("id"), call.get("name"), call.get("args")])
+    if "tool_call_id" in fields:
+        total += count_text(fields["tool_call_id"])
     return total
 
 

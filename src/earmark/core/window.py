@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from earmark.core.clip import clip_message
 from earmark.core.messages import full_text
-from earmark.core.pairing import Group, grouped, paired
+from earmark.core.pairing import Group, grouped, with_pairs
 from earmark.core.tokens import count_message
 
 # A cut keeps this share of the allowance. Rare, deep cuts save summaries and keep the prompt's start cached.
@@ -46,12 +46,9 @@ class _Window:
         self.previous_request = users[-2] if len(users) > 1 else 0
         self.current = sorted({self.request, len(groups) - 1}) if groups else []
         self.older = [index for index in range(len(groups)) if index not in self.current]
-        self.sizes = {
-            index: sum(min(count_message(message), allowance.per_message) for message in groups[index])
-            for index in self.older
-        }
-        whole = sum(count_message(message) for index in self.current for message in groups[index])
-        self.current_size = min(whole, int(allowance.window * _CURRENT))
+        cap = allowance.per_message
+        self.sizes = {index: sum(min(count_message(each), cap) for each in groups[index]) for index in self.older}
+        self.current_size = min(sum(_size(groups[index]) for index in self.current), int(allowance.window * _CURRENT))
 
     def size_from(self, start: int) -> int:
         return sum(size for index, size in self.sizes.items() if index >= start)
@@ -69,6 +66,8 @@ def evictions(
     messages: Sequence[BaseMessage], allowance: Allowance, max_messages: int | None, *, compact: bool = False
 ) -> list[BaseMessage]:
     """The messages that must leave the window, oldest first. To `compact` is to keep only the latest turn."""
+    if max_messages is None and not compact and _size(messages) <= allowance.window:
+        return []
     window = _Window(grouped(messages), allowance)
     start = window.request if compact else 0
     if max_messages is not None:
@@ -92,11 +91,16 @@ def evictions(
 class Fitted:
     messages: list[BaseMessage]
     clipped: list[str]
+    tokens: int
 
 
 def fitted(messages: Sequence[BaseMessage], allowance: Allowance, *, pageable: bool) -> Fitted:
     """The window as a request shows it: validly paired, and within the allowance whatever it holds."""
-    window = _Window([group for group in map(paired, grouped(messages)) if group], allowance)
+    sound = with_pairs(messages)
+    sizes = list(map(count_message, sound))
+    if sum(sizes) <= allowance.window and max(sizes, default=0) <= allowance.per_message:
+        return Fitted(sound, [], sum(sizes))
+    window = _Window(grouped(sound), allowance)
     start = window.start_within(allowance.window - window.current_size)
     shown = {
         index: _capped(window.groups[index], allowance.per_message, pageable)
@@ -113,10 +117,10 @@ def fitted(messages: Sequence[BaseMessage], allowance: Allowance, *, pageable: b
         room -= _size(shown[index])
     result = [message for index in sorted(shown) for message in shown[index]]
     whole = {id(message) for group in window.groups for message in group}
-    return Fitted(result, [str(message.id) for message in result if id(message) not in whole])
+    return Fitted(result, [str(message.id) for message in result if id(message) not in whole], _size(result))
 
 
-def _size(group: Group) -> int:
+def _size(group: Sequence[BaseMessage]) -> int:
     return sum(map(count_message, group))
 
 

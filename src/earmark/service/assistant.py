@@ -123,7 +123,7 @@ class Assistant:
         with self.services.reading(call.user, call.thread_id) as (sql, thread):
             ends = [place.position + 1 for place in transcript.known(sql, thread, gone).values()]
         update = {
-            "messages": [message for message in state["messages"] if message.id not in set(gone)],
+            "messages": [message for message in state["messages"] if message.id not in gone],
             "cursor": state["cursor"] | {"start": max([state["cursor"]["start"], *ends])},
             "receipt": state["receipt"] | {"evicted": state["receipt"]["evicted"] + gone},
         }

@@ -5,6 +5,7 @@ The transcript is the truth. New messages go into it before they can leave the w
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage, ToolMessage
@@ -105,7 +106,8 @@ def _in_window(
 
 def _with_interrupted(old: Sequence[BaseMessage], fresh: Sequence[BaseMessage]) -> list[BaseMessage]:
     """The fresh messages, with a result for each call that the window's last group or they themselves left open."""
-    last = grouped(old)[-1] if old else []
+    results = sum(1 for _ in takewhile(lambda message: isinstance(message, ToolMessage), reversed(old)))
+    last = old[-results - 1 :]
     closed = [message for group in grouped([*last, *fresh]) for message in (*group, *interrupted(group))]
     return closed[len(last) :]
 
