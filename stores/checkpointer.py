@@ -40,7 +40,7 @@ class Checkpointer(BaseCheckpointSaver[str]):
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         with self._backend.read():
             saved = self._saver.get_tuple(config)
-            return saved and self._unpacked(saved)
+            return saved and self._unpacked(saved, for_run="__pregel_runtime" in config["configurable"])
 
     def list(
         self,
@@ -55,9 +55,11 @@ class Checkpointer(BaseCheckpointSaver[str]):
             found = [*self._saver.list(config, filter=filter, before=before, limit=limit)]
             return iter([self._unpacked(saved) for saved in found])
 
-    def _unpacked(self, saved: CheckpointTuple) -> CheckpointTuple:
+    def _unpacked(self, saved: CheckpointTuple, *, for_run: bool = False) -> CheckpointTuple:
         with self._backend.read() as sql:
-            return saved._replace(checkpoint=self._windows.unpack(sql, _thread_of(saved.config), saved.checkpoint))
+            return saved._replace(
+                checkpoint=self._windows.unpack(sql, _thread_of(saved.config), saved.checkpoint, for_run=for_run)
+            )
 
     def _writing(self, thread_id: str) -> AbstractContextManager[Sql]:
         """Or pruning could delete a message that a checkpoint on its way in refers to."""
@@ -120,14 +122,17 @@ class Checkpointer(BaseCheckpointSaver[str]):
                 self._drop_old(thread_id, [each for each in checkpoints if latest[each[0]] != each[1]])
 
     def thin(self, thread_id: str, keep: int) -> None:
-        """Keep the last `keep` checkpoints, once there are half as many again: one sweep then serves several turns."""
+        """Keep the last `keep` checkpoints, once there are twice as many: one sweep then serves several turns."""
+        if self.count(thread_id) <= 2 * keep:
+            return
         checkpoints = self._ids(thread_id)
         main = [checkpoint_id for namespace, checkpoint_id in checkpoints if not namespace]
-        if len(main) > keep + keep // 2:
+        if len(main) > keep:
             self._drop_old(thread_id, [each for each in checkpoints if each[1] < main[keep - 1]])
 
     def count(self, thread_id: str) -> int:
-        return len(self._ids(thread_id))
+        with self._backend.read() as sql:
+            return int(sql.rows("SELECT count(*) FROM checkpoints WHERE thread_id = ?", thread_id)[0][0])
 
     def latest_id(self, thread_id: str) -> str | None:
         return next((checkpoint_id for namespace, checkpoint_id in self._ids(thread_id) if not namespace), None)

@@ -7,18 +7,17 @@ and index terms of their own, so a search reads nothing of any other user.
 import hashlib
 import json
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage
 
 from earmark.core.messages import from_json, role_of
 from earmark.core.passages import Passage, code, pack, searched_text, spans, speaker_of, traits_of, unpack
 from earmark.core.records import Entry
-from earmark.stores.backend import Backend, Sql, marks
+from earmark.stores.backend import Backend, Sql, among, marks
 from earmark.stores.threads import ThreadRow
 
 _ID_BITS = 32
-_PAGE = 500
 OWN = 0  # Stands among the codes of what the user wrote, so that a flood of tool output cannot hide it.
 
 
@@ -165,7 +164,7 @@ def at(sql: Sql, view: View, places: Iterable[tuple[int, int]]) -> list[Passage]
     return [
         Passage._make(row)
         for thread, positions in threads.items()
-        for row in _among(sql, statement, (view.thread, int(view.shared), thread), positions)
+        for row in among(sql, statement, (view.thread, int(view.shared), thread), positions)
     ]
 
 
@@ -186,24 +185,19 @@ def users(sql: Sql) -> list[str]:
 def fetch(sql: Sql, view: View, ids: Collection[int]) -> list[Passage]:
     """Those of these passages that still exist and that the view sees."""
     statement = f"SELECT {_COLUMNS} FROM passages p WHERE {_VISIBLE} AND id IN"
-    return [*map(Passage._make, _among(sql, statement, (view.thread, int(view.shared)), sorted(ids)))]
+    return [*map(Passage._make, among(sql, statement, (view.thread, int(view.shared)), sorted(ids)))]
 
 
 def written_by_user(sql: Sql, ids: Sequence[int]) -> set[int]:
-    return {id_ for (id_,) in _among(sql, "SELECT id FROM passages WHERE role = 'user' AND id IN", (), ids)}
+    return {id_ for (id_,) in among(sql, "SELECT id FROM passages WHERE role = 'user' AND id IN", (), ids)}
 
 
 def of_messages(sql: Sql, thread: int, message_ids: Collection[str]) -> dict[int, int]:
     """The mark of each passage of these messages, by its id."""
     # As a join, SQLite would read every passage of the thread.
-    places = _among(sql, "SELECT position FROM messages WHERE thread = ? AND id IN", (thread,), [*message_ids])
+    places = among(sql, "SELECT position FROM messages WHERE thread = ? AND id IN", (thread,), [*message_ids])
     statement = "SELECT id, mark FROM passages WHERE thread = ? AND position IN"
-    return dict(_among(sql, statement, (thread,), [position for (position,) in places]))
-
-
-def _among(sql: Sql, statement: str, parameters: Sequence[object], values: Sequence[object]) -> list[tuple[Any, ...]]:
-    pages = (values[start : start + _PAGE] for start in range(0, len(values), _PAGE))
-    return [row for page in pages for row in sql.rows(f"{statement} ({marks(page)})", *parameters, *page)]
+    return dict(among(sql, statement, (thread,), [position for (position,) in places]))
 
 
 def source(sql: Sql, passage: Passage) -> tuple[str, BaseMessage]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from earmark.core.messages import digest, dumps, from_json, role_of, to_json
 from earmark.core.records import Entry, from_seconds
-from earmark.stores.backend import Sql, marks
+from earmark.stores.backend import Sql, among
 from earmark.stores.threads import ThreadRow
 
 _PAGE = 500
@@ -67,12 +67,8 @@ def latest(sql: Sql, thread: ThreadRow, role: str, count: int) -> list[Entry]:
 
 
 def known(sql: Sql, thread: ThreadRow, ids: Sequence[str]) -> dict[str, Known]:
-    found = {}
-    for start in range(0, len(ids), _PAGE):
-        page = ids[start : start + _PAGE]
-        statement = f"SELECT id, position, digest FROM messages WHERE thread = ? AND id IN ({marks(page)})"
-        found.update({row[0]: Known(row[1], row[2]) for row in sql.rows(statement, thread.key, *page)})
-    return found
+    rows = among(sql, "SELECT id, position, digest FROM messages WHERE thread = ? AND id IN", [thread.key], ids)
+    return {message_id: Known(position, digest) for message_id, position, digest in rows}
 
 
 def cut(sql: Sql, thread: ThreadRow, start: int) -> list[str]:

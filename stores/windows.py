@@ -6,10 +6,7 @@ checkpoint holds only their digests.
 
 import copy
 import hashlib
-import pickle
 from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -20,38 +17,31 @@ from langgraph.checkpoint.base import Checkpoint
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from earmark.core.errors import StorageError
-from earmark.stores.backend import Sql, marks
+from earmark.stores.backend import Sql
 
 _MARK = "earmark-window:"
 _CACHED_THREADS = 256
-_PAGE = 500
 
 _Fields = list[dict[str, Any]]  # Copies of messages' fields, which show an edit that was made in place.
 
 
 class _Window(NamedTuple):
+    """The last one that this process read or wrote for a thread."""
+
     checkpoint_id: str | None
     version: object  # Of the messages channel.
     digests: list[str]
     fields: _Fields
+    messages: list[BaseMessage]
 
 
-_EMPTY = _Window(None, None, [], [])
-
-
-@dataclass
-class _Recent:
-    """A thread's last window. Digests name content, so nothing here can go stale."""
-
-    window: _Window = _EMPTY
-    # By digest. Unpickling what this process decoded is many times quicker than decoding it again.
-    pickles: dict[str, bytes] = field(default_factory=dict)
+_EMPTY = _Window(None, None, [], [], [])
 
 
 class Windows:
     def __init__(self, serde: SerializerProtocol) -> None:
         self._serde = serde
-        self._recent = lru_cache(_CACHED_THREADS)(lambda thread_id: _Recent())
+        self._recent = lru_cache(_CACHED_THREADS)(lambda thread_id: [_EMPTY])
 
     def pack(self, sql: Sql, config: RunnableConfig, checkpoint: Checkpoint) -> Checkpoint:
         messages = checkpoint["channel_values"].get("messages")
@@ -60,7 +50,7 @@ class Windows:
         place = config["configurable"]
         thread_id, version = str(place["thread_id"]), checkpoint["channel_versions"].get("messages")
         recent = self._recent(thread_id)
-        last = recent.window
+        last = recent[0]
         # Its messages are surely still stored if its checkpoint is. Another process may have pruned that.
         exists = "SELECT 1 FROM checkpoints WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
         if last.checkpoint_id != place.get("checkpoint_id") or not sql.rows(
@@ -72,7 +62,7 @@ class Windows:
             if not all(map(isinstance, messages, repeat(BaseMessage))):
                 return checkpoint
             digests, fields = self._encode(sql, thread_id, messages, digests, fields)
-        recent.window = _Window(checkpoint["id"], version, digests, fields)
+        recent[0] = _Window(checkpoint["id"], version, digests, fields, list(messages))
         return _with_messages(checkpoint, _MARK + ",".join(digests))
 
     def _encode(
@@ -91,37 +81,23 @@ class Windows:
         ]
         return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
-    def unpack(self, sql: Sql, thread_id: str, checkpoint: Checkpoint) -> Checkpoint:
+    def unpack(self, sql: Sql, thread_id: str, checkpoint: Checkpoint, *, for_run: bool) -> Checkpoint:
+        """A run goes on with the last run's message objects, unless someone has edited them since."""
         if not (digests := _digests(checkpoint)):
             return checkpoint
-        recent = self._recent(thread_id)
-        cached = recent.pickles
-        pickles = {digest: cached[digest] for digest in digests if digest in cached}
-        decoded = self._decode(sql, thread_id, [digest for digest in digests if digest not in pickles])
-        messages = [decoded[digest] if digest in decoded else pickle.loads(pickles[digest]) for digest in digests]
-        for digest, message in decoded.items():
-            with suppress(pickle.PicklingError, TypeError, AttributeError):
-                pickles[digest] = pickle.dumps(message)
-        recent.pickles = pickles
-        if recent.window.checkpoint_id != checkpoint["id"]:
-            # Another process wrote this one. Knowing it saves storing its messages again.
-            version = checkpoint["channel_versions"].get("messages")
-            recent.window = _Window(checkpoint["id"], version, digests, list(map(_copied, messages)))
-        return _with_messages(checkpoint, messages)
-
-    def _decode(self, sql: Sql, thread_id: str, digests: list[str]) -> dict[str, BaseMessage]:
-        found = {}
-        for start in range(0, len(digests), _PAGE):
-            page = digests[start : start + _PAGE]
-            rows = sql.rows(
-                "SELECT digest, type, message FROM checkpoint_messages"
-                f" WHERE thread_id = ? AND digest IN ({marks(page)})",
-                *(thread_id, *page),
-            )
-            found.update({digest: self._serde.loads_typed((kind, data)) for digest, kind, data in rows})
-        if not found.keys() >= set(digests):
+        recent = self._recent(thread_id) if for_run else [_EMPTY]
+        last = recent[0]
+        if last.checkpoint_id == checkpoint["id"] and last.digests == digests and _same(last.fields, last.messages):
+            return _with_messages(checkpoint, list(last.messages))
+        rows = sql.rows("SELECT digest, type, message FROM checkpoint_messages WHERE thread_id = ?", thread_id)
+        stored = {digest: (kind, data) for digest, kind, data in rows}
+        if not stored.keys() >= set(digests):
             raise StorageError(f"a checkpoint of thread {thread_id!r} is damaged: restore a backup")
-        return found
+        messages = [self._serde.loads_typed(stored[digest]) for digest in digests]
+        if for_run:
+            version = checkpoint["channel_versions"].get("messages")
+            recent[0] = _Window(checkpoint["id"], version, digests, list(map(_copied, messages)), list(messages))
+        return _with_messages(checkpoint, messages)
 
     def messages(self, sql: Sql, thread_id: str) -> list[BaseMessage]:
         rows = sql.rows("SELECT type, message FROM checkpoint_messages WHERE thread_id = ?", thread_id)
@@ -149,7 +125,13 @@ class Windows:
 
 
 def _copied(message: BaseMessage) -> dict[str, Any]:
-    return {key: value if isinstance(value, str) else copy.deepcopy(value) for key, value in vars(message).items()}
+    return {key: _copy(value) for key, value in vars(message).items()}
+
+
+def _copy(value: object) -> object:
+    if value is None or isinstance(value, str):
+        return value
+    return value.copy() if isinstance(value, dict | list) and not value else copy.deepcopy(value)
 
 
 def _same(fields: _Fields, messages: list[BaseMessage]) -> bool:

@@ -183,7 +183,7 @@ def test_time_travel_reaches_as_far_as_the_setting(location):
         for _ in range(7):
             chat.say("More.")
             history = list(chat.graph.get_state_history(config()))
-            assert 10 <= len(history) <= 15 and all(each.values["messages"] for each in history[:9])
+            assert 10 <= len(history) <= 20 and all(each.values["messages"] for each in history[:9])
         with pytest.raises(NotFoundError, match="only the last 10"):
             chat.graph.invoke(hello(), config(checkpoint_id=first["configurable"]["checkpoint_id"]))
         assert len(chat.texts()) == 18

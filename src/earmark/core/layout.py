@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
@@ -21,13 +21,15 @@ _RECALL_TOKENS = 700  # More would cost prompt-cache reuse on every turn that fi
 _DATE_TOKENS = 24
 
 
+@cache
+def _framing() -> int:
+    return REQUEST_OVERHEAD + count_message(SystemMessage("")) + count_message(HumanMessage(prompt.context_block([])))
+
+
 def fixed_parts(instructions: Sequence[str], tool_tokens: int, pins: Sequence[str]) -> dict[str, int]:
     """The sizes of what every request must carry whole."""
-    framing = (
-        REQUEST_OVERHEAD + count_message(SystemMessage("")) + count_message(HumanMessage(prompt.context_block([])))
-    )
     return {
-        "instructions": framing + sum(map(prompt.size, instructions)),
+        "instructions": _framing() + sum(map(prompt.size, instructions)),
         "tools": tool_tokens,
         "pins": prompt.size(_pins(pins)),
     }

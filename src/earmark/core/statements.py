@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 from earmark.core import fact_rules as rules
@@ -58,6 +59,7 @@ class Statements:
     facts: tuple[StatedFact, ...] = ()
 
 
+@lru_cache(maxsize=8)  # A turn reads its message to learn from it, and again for each request.
 def read_statements(message: str) -> Statements:
     """Preferences in the order given, not yet validated, and facts. Quotes and facts are cut from the message."""
     voice = own_voice(message)

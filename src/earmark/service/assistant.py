@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, message_chunk_to_message
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, message_chunk_to_message
 from langchain_core.runnables import Runnable
 
 from earmark.core import prompt
@@ -19,14 +19,13 @@ from earmark.core.inputs import checked_message
 from earmark.core.layout import Layout, Material, Request, fixed_parts
 from earmark.core.messages import calls_of, text_of
 from earmark.core.pairing import with_sound_calls
-from earmark.core.preferences import resolved, sifted
 from earmark.core.receipts import new_receipt, with_reply
-from earmark.core.records import Json, Preference
-from earmark.core.statements import read_statements
+from earmark.core.records import Json
 from earmark.core.window import Allowance, evictions, request_of
 from earmark.service import knowledge, ledger, recalling, recording
 from earmark.service.calls import Call
 from earmark.service.limits import Limit
+from earmark.service.resolving import resolve_preferences
 from earmark.service.services import Services
 from earmark.service.steps import Ask, Steps
 from earmark.service.summaries import Summarizer
@@ -65,28 +64,13 @@ class Assistant:
 
     def resolve(self, call: Call, state: State) -> Json:
         """Resolve the preferences, and with them how much room the window has."""
-        request = request_of(state["messages"])
-        with self.services.backend.read() as sql:
-            specs = knowledge.specs(sql)
-            shelves = knowledge.visible(call.user, "preferences", call.thread_id, call.scope)
-            levels = [knowledge.current_preferences(sql, shelf) for shelf in shelves]
-        in_window, in_turn, refused = list[Preference](), list[Preference](), list[str]()
-        for message in state["messages"] if call.scope == "window" else filter(None, [request]):
-            if isinstance(message, HumanMessage):
-                accepted, refused = sifted(specs, read_statements(text_of(message)).preferences)
-                for said, key, value in accepted:
-                    origin: Json = {"key": key, "value": value, "thread_id": call.thread_id, "message_id": message.id}
-                    if said.reach == "turn" and message is request:
-                        in_turn.append(Preference(source="turn", **origin))
-                    elif said.reach != "turn" and call.scope == "window":
-                        in_window.append(Preference(source="thread", **origin))
-        preferences = resolved(specs, *levels, in_window, call.preferences, in_turn)
-
-        receipt = state.get("receipt") or {}
+        request, receipt = request_of(state["messages"]), state.get("receipt") or {}
         if call.compact or not request or receipt.get("turn") != request.id or not receipt.get("open"):
             receipt = new_receipt(request.id if request else None)
-        receipt = receipt | {"budget": self.limit.current(), "refused": refused}
-        layout = self._layout(call, {**state, "preferences": preferences, "receipt": receipt})
+        with self.services.backend.read() as sql:
+            preferences, refused = resolve_preferences(sql, call, state["messages"])
+            receipt = receipt | {"budget": self.limit.current(), "refused": refused}
+            layout = self._layout(call, {**state, "preferences": preferences, "receipt": receipt})
         receipt["room"] = {"window": layout.allowance.window, "summary": layout.summary_allowance}
         return {"receipt": receipt} | ({} if preferences == state.get("preferences") else {"preferences": preferences})
 

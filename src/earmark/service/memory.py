@@ -40,7 +40,7 @@ class Memory:
         *,
         preferences: Iterable[PreferenceSpec] = (),
         embeddings: Embeddings | Literal["auto"] | None = "auto",
-        keep_checkpoints: int = 40,
+        keep_checkpoints: int = 32,
         wait: float = 60,
         clock: Callable[[], datetime] = _now,
     ) -> Self:

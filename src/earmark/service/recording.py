@@ -46,13 +46,15 @@ def record(services: Services, call: Call, state: Mapping[str, Any], limit: int,
         start = resumed if resumed > seen else after["cursor"]["start"]
 
         known = transcript.known(sql, thread, [str(message.id) for message in (*given, *missed)])
+        fresh = []
         for message in given:
-            if message.id in known and known[str(message.id)].digest != digest(message):
-                _edit(services, sql, thread, call, known[str(message.id)].position, message)
-        fresh = [message for message in given if message.id not in known]
+            if (place := known.get(str(message.id))) is None:
+                fresh.append(message)
+            elif place.digest != digest(message):
+                _edit(services, sql, thread, call, place.position, message)
         old = _in_window(given, missed, known, start, keep_first=bool(state.get("cursor")) and resumed <= seen)
 
-        system = [text_of(message) for message in given if isinstance(message, SystemMessage)]
+        system = [text_of(message) for message in given if message.type == "system"]
         # Many clients send their system message on every turn; once is enough for the transcript.
         fresh = [each for each in fresh if not (isinstance(each, SystemMessage) and text_of(each) in after["system"])]
         after["system"] = system_texts(after["system"], system, limit)
@@ -69,7 +71,7 @@ def record(services: Services, call: Call, state: Mapping[str, Any], limit: int,
         ledger.note_state(sql, thread, after, manual=manual)
 
     update = {key: value for key, value in after.items() if value != state.get(key)}
-    window = [message for message in (*old, *fresh) if not isinstance(message, SystemMessage)]
+    window = [message for message in (*old, *fresh) if message.type != "system"]
     if [message.id for message in window] != [message.id for message in given]:
         update["messages"] = window
     return update
