@@ -134,6 +134,16 @@ def test_declarations_come_along_but_never_reach_other_users(memory, elsewhere, 
     assert talk.user.preferences()["seats"].value == 2
 
 
+def test_an_open_call_with_no_id_and_a_huge_number_leaves_the_thread_usable(memory, elsewhere, tmp_path):
+    source = elsewhere.user("ana")
+    source.add_messages("t", [*plain("Count."), tool_call("count")])
+    document = json.loads(exported(source, tmp_path / "a.json"))
+    document["threads"][0]["messages"][1]["message"]["tool_calls"][0] |= {"id": None, "args": {"to": 10**30}}
+    talk = Talk(memory)
+    (thread_id,) = talk.user.import_file(saved(tmp_path / "a.json", document)).added
+    assert talk.say("Well?", thread_id)["messages"][1].tool_calls[0]["args"] == {"to": str(10**30)}
+
+
 def test_a_faulty_export_is_refused_whole(elsewhere, tmp_path):
     text, user = exported(lived_in(elsewhere).user, tmp_path / "a.json"), elsewhere.user("ben")
     faults = [

@@ -44,6 +44,8 @@ class _Cleaner:
             if self._chars > MAX_MESSAGE_CHARS:
                 raise UsageError(f"a message can have at most {MAX_MESSAGE_CHARS:,} characters: split it")
             return encodable(value)
+        if isinstance(value, int) and not -(2**63) <= value < 2**64:
+            return str(value)  # A checkpoint cannot hold it as a number.
         if isinstance(value, Mapping):
             return {self.clean(key, depth): self.clean(each, depth + 1) for key, each in value.items()}
         if isinstance(value, list):

@@ -24,7 +24,7 @@ def grouped(messages: Sequence[BaseMessage]) -> list[Group]:
 
 def unanswered(group: Group) -> list[ToolCall]:
     answered = {message.tool_call_id for message in group if isinstance(message, ToolMessage)}
-    return [call for call in calls_of(group[0]) if call["id"] not in answered]
+    return [call for call in calls_of(group[0]) if call["id"] is not None and call["id"] not in answered]
 
 
 def interrupted(group: Group) -> list[BaseMessage]:
