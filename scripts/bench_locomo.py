@@ -50,12 +50,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--keywords", action="store_true", help="use no embedder")
+    parser.add_argument("--db", help="an empty database (default: a temporary SQLite file)")
     arguments = parser.parse_args()
     by_category = defaultdict(list)
     print(f"{'':12} questions  top 10  in 4,000 characters")
     with (
         tempfile.TemporaryDirectory() as folder,
-        Memory.open(Path(folder, "memory.db"), embeddings=None if arguments.keywords else "auto") as memory,
+        Memory.open(
+            arguments.db or Path(folder, "memory.db"), embeddings=None if arguments.keywords else "auto"
+        ) as memory,
     ):
         for sample in json.loads(arguments.data.read_text(encoding="utf-8")):
             user = memory.user(sample["sample_id"])

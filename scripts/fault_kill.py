@@ -113,7 +113,10 @@ def main():
     parser.add_argument("--db", help="an empty database (default: a temporary SQLite file)")
     parser.add_argument("--middleware", action="store_true", help="use create_agent with the middleware")
     arguments = parser.parse_args()
-    chance, fork = random.Random(arguments.seed), multiprocessing.get_context("fork")
+    chance, fork = random.Random(arguments.seed), multiprocessing.get_context("forkserver")
+    # Not a fork of this process: an OS thread that is just ending here can leave a lock held in the child.
+    preloaded = ["earmark.graph.build", "earmark.testing", "earmark.stores.postgres.backend", "earmark.middleware"]
+    fork.set_forkserver_preload(preloaded)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         arguments.db = arguments.db or str(folder / "memory.db")

@@ -22,6 +22,9 @@ class Sql(Protocol):
 
     def rows(self, statement: str, *parameters: object) -> list[tuple[Any, ...]]: ...
 
+    def each(self, statement: str, rows: Iterable[Sequence[object]]) -> list[list[tuple[Any, ...]]]:
+        """`rows` for each of a few sets of parameters, in one round trip."""
+
     def many(self, statement: str, rows: Iterable[Sequence[object]]) -> None: ...
 
 
@@ -50,6 +53,7 @@ class Keywords(Protocol):
         """SQL for the passages `p` that hold every token.
 
         Return `<tables> WHERE <condition>` with one parameter, the ordering by falling id, and the parameter.
+        Only the parameter depends on the tokens.
         """
 
 
@@ -84,6 +88,9 @@ class Backend(Protocol):
     def read(self) -> AbstractContextManager[Sql]:
         """A consistent view."""
 
+    def glance(self) -> AbstractContextManager[Sql]:
+        """A read whose statements need not agree with each other, which saves a round trip. Nest nothing in it."""
+
     def write(self, user: str | None = None) -> AbstractContextManager[Sql]:
         """All or nothing. Writes that name the same user take turns. Of nested writes, the first name counts."""
 
@@ -92,6 +99,9 @@ class Backend(Protocol):
 
     def drop_checkpoints(self, thread_id: str, checkpoints: Sequence[tuple[str, str]]) -> None:
         """Delete the saver's rows for these (namespace, id) pairs."""
+
+    def channel_texts(self, thread_id: str, channel: str) -> Iterable[str]:
+        """The text values that a channel has in a thread's checkpoints. The caller may not need them all."""
 
     def checkpoints_of_run(self, run_id: str) -> list[tuple[str, str, str]]:
         """The (thread, namespace, id) of each checkpoint that a run wrote."""

@@ -131,7 +131,7 @@ class Checkpointer(BaseCheckpointSaver[str]):
             self._drop_old(thread_id, [each for each in checkpoints if each[1] < main[keep - 1]])
 
     def count(self, thread_id: str) -> int:
-        with self._backend.read() as sql:
+        with self._backend.glance() as sql:
             return int(sql.rows("SELECT count(*) FROM checkpoints WHERE thread_id = ?", thread_id)[0][0])
 
     def latest_id(self, thread_id: str) -> str | None:
@@ -173,7 +173,7 @@ class Checkpointer(BaseCheckpointSaver[str]):
 
     def _ids(self, thread_id: str) -> builtins.list[tuple[str, str]]:
         """The (namespace, id) of each checkpoint, newest first."""
-        with self._backend.read() as sql:
+        with self._backend.glance() as sql:
             rows = sql.rows("SELECT checkpoint_ns, checkpoint_id FROM checkpoints WHERE thread_id = ?", thread_id)
         return sorted(rows, key=lambda row: row[1], reverse=True)
 
@@ -187,12 +187,7 @@ class Checkpointer(BaseCheckpointSaver[str]):
     def _drop(self, thread_id: str, checkpoints: Sequence[tuple[str, str]]) -> None:
         with self._writing(thread_id) as sql:
             self._backend.drop_checkpoints(thread_id, checkpoints)
-            self._windows.keep_only(sql, thread_id, self._packed(thread_id))
-
-    def _packed(self, thread_id: str) -> Iterator[Checkpoint]:
-        """The latest alone first: until the window is cut, it refers to every stored message."""
-        for limit in (1, None):
-            yield from [saved.checkpoint for saved in self._saver.list(thread_config(thread_id), limit=limit)]
+            self._windows.keep_only(sql, thread_id, self._backend.channel_texts(thread_id, "messages"))
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return await asyncio.to_thread(self.get_tuple, config)

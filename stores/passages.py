@@ -126,12 +126,18 @@ def _delete(backend: Backend, sql: Sql, owner: Owner, condition: str, *parameter
     return len(rows)
 
 
-def holding(backend: Backend, sql: Sql, owner: Owner, view: View, codes: Sequence[int], limit: int) -> list[int]:
-    """The ids of the newest passages that hold all these terms."""
-    tokens = _tokens(owner, codes if view.shared else [*codes, _thread_code(view.thread)])
-    tables, newest_first, query = backend.keywords.matching(tokens)
+def holding(
+    backend: Backend, sql: Sql, owner: Owner, view: View, groups: Sequence[Sequence[int]], limit: int
+) -> list[list[int]]:
+    """For each group of terms, the ids of the newest passages that hold them all."""
+    here = [] if view.shared else [_thread_code(view.thread)]
+    matches = [backend.keywords.matching(_tokens(owner, [*codes, *here])) for codes in groups]
+    if not matches:
+        return []
+    tables, newest_first, _ = matches[0]
     statement = f"SELECT p.id FROM {tables} AND {_VISIBLE} ORDER BY {newest_first} LIMIT ?"
-    return [id_ for (id_,) in sql.rows(statement, query, view.thread, int(view.shared), limit)]
+    found = sql.each(statement, [(query, view.thread, int(view.shared), limit) for *_, query in matches])
+    return [[id_ for (id_,) in rows] for rows in found]
 
 
 def last_holding(backend: Backend, sql: Sql, owner: Owner, codes: Sequence[int]) -> dict[int, int]:

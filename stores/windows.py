@@ -103,11 +103,11 @@ class Windows:
         rows = sql.rows("SELECT type, message FROM checkpoint_messages WHERE thread_id = ?", thread_id)
         return [self._serde.loads_typed((kind, data)) for kind, data in rows]
 
-    def keep_only(self, sql: Sql, thread_id: str, checkpoints: Iterable[Checkpoint]) -> None:
-        """Delete the messages that none of these checkpoints refers to. They are read only as far as needed."""
+    def keep_only(self, sql: Sql, thread_id: str, windows: Iterable[str]) -> None:
+        """Delete the messages that none of these packed windows refers to. They are read only as far as needed."""
         unused = {row[0] for row in sql.rows("SELECT digest FROM checkpoint_messages WHERE thread_id = ?", thread_id)}
-        for checkpoint in checkpoints:
-            unused.difference_update(_digests(checkpoint))
+        for window in windows:
+            unused.difference_update(window.removeprefix(_MARK).split(","))
             if not unused:
                 return
         rows = [(thread_id, digest) for digest in unused]

@@ -18,7 +18,7 @@ from psycopg import Cursor
 from psycopg.rows import DictRow, dict_row
 
 from earmark.stores.postgres import checkpoints
-from earmark.stores.postgres.connections import Connections
+from earmark.stores.postgres.connections import READ, WRITE, Connections
 from earmark.stores.postgres.pipeline import Pipeline
 
 
@@ -55,7 +55,7 @@ class Saver(PostgresSaver):
     @contextmanager
     def _cursor(self, *, pipeline: bool = False) -> Iterator[Any]:
         """The library asks for a pipeline exactly when it writes."""
-        with self._connections.transaction(write=pipeline) as sql:
+        with self._connections.transaction(WRITE if pipeline else READ) as sql:
             yield _Cursor(sql)
 
     def put(
@@ -68,7 +68,7 @@ class Saver(PostgresSaver):
         given = config["configurable"]
         place = checkpoints.Place(str(given["thread_id"]), given["checkpoint_ns"], given.get("checkpoint_id"))
         metadata = get_checkpoint_metadata(config, metadata)
-        with self._connections.transaction(write=True) as sql:
+        with self._connections.transaction(WRITE) as sql:
             checkpoints.put(sql, place, checkpoint, metadata, new_versions, self.serde.dumps_typed)
         saved = {"thread_id": place.thread_id, "checkpoint_ns": place.namespace, "checkpoint_id": checkpoint["id"]}
         return {"configurable": saved}
@@ -81,6 +81,6 @@ class Store(PostgresStore):
 
     @contextmanager
     def _cursor(self, *, pipeline: bool = False) -> Iterator[Cursor[DictRow]]:
-        with self._connections.transaction(write=True) as sql, sql.cursor(binary=True, row_factory=dict_row) as cursor:
+        with self._connections.transaction(WRITE) as sql, sql.cursor(binary=True, row_factory=dict_row) as cursor:
             sql.send()
             yield cursor

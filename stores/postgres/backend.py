@@ -14,7 +14,7 @@ from earmark.stores import schema
 from earmark.stores.backend import Lease, Sql, Vectors
 from earmark.stores.postgres import pgvector
 from earmark.stores.postgres.adapters import Saver, Store
-from earmark.stores.postgres.connections import Connections, lock_key
+from earmark.stores.postgres.connections import READ, WRITE, Connections, lock_key
 from earmark.stores.postgres.keywords import TsVectors
 from earmark.stores.postgres.leases import Leases
 from earmark.stores.postgres.migrations import MIGRATIONS
@@ -86,10 +86,13 @@ class PostgresBackend:
         return pgvector.PgVectors(sql, ids) if self._has_pgvector and count <= pgvector.MAX_PASSAGES else None
 
     def read(self) -> AbstractContextManager[Sql]:
-        return self._connections.transaction(write=False)
+        return self._connections.transaction(READ)
+
+    def glance(self) -> AbstractContextManager[Sql]:
+        return self._connections.transaction(None)
 
     def write(self, user: str | None = None) -> AbstractContextManager[Sql]:
-        return self._connections.transaction(write=True, user=user)
+        return self._connections.transaction(WRITE, user)
 
     def try_lock(self, name: str) -> Lease | None:
         return self._leases.try_lock(name)
@@ -105,6 +108,11 @@ class PostgresBackend:
                 " jsonb_each_text(checkpoint -> 'channel_versions') used WHERE thread_id = ?)",
                 *(thread_id, thread_id),
             )
+
+    def channel_texts(self, thread_id: str, channel: str) -> list[str]:
+        with self.glance() as sql:
+            statement = "SELECT DISTINCT checkpoint -> 'channel_values' ->> ? FROM checkpoints WHERE thread_id = ?"
+            return [text for (text,) in sql.rows(statement, channel, thread_id) if text is not None]
 
     def checkpoints_of_run(self, run_id: str) -> list[tuple[str, str, str]]:
         with self.read() as sql:

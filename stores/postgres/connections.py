@@ -4,7 +4,7 @@ import hashlib
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
 import psycopg
 from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
@@ -15,6 +15,7 @@ from earmark.stores.postgres.pipeline import Pipeline
 from earmark.stores.postgres.server import Server
 
 CLOSED = "this Memory is closed: open it again, or use it inside its `with` block"
+READ, WRITE = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "BEGIN"
 _CONNECT_WAIT = 10
 
 
@@ -49,19 +50,22 @@ class Connections:
             open=True,
         )
 
+    def transaction(self, begin: str | None, user: str | None = None) -> AbstractContextManager[Pipeline]:
+        """With no `begin`, each statement stands alone."""
+        if outer := self._current.sql:
+            self._lock(outer, user)
+            return nullcontext(outer)
+        return self._outermost(begin, user)
+
     @contextmanager
-    def transaction(self, *, write: bool, user: str | None = None) -> Iterator[Pipeline]:
+    def _outermost(self, begin: str | None, user: str | None) -> Iterator[Pipeline]:
         current = self._current
-        if current.sql:
-            self._lock(current.sql, user)
-            yield current.sql
-            return
         if not self._free.acquire(timeout=min(self._server.wait, threading.TIMEOUT_MAX)):
             raise self._server.busy()
         try:
             current.sql = sql = self._borrow()
             try:
-                sql.open_transaction("BEGIN" if write else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+                sql.open_transaction(begin)
                 self._lock(sql, user)
                 yield sql
                 sql.end_transaction(commit=True)

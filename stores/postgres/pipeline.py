@@ -15,7 +15,7 @@ from psycopg import generators
 from psycopg.abc import PQGen
 from psycopg.adapt import PyFormat, Transformer
 from psycopg.errors import error_from_result
-from psycopg.pq import ExecStatus, Format
+from psycopg.pq import ExecStatus, Format, TransactionStatus
 from psycopg.pq.abc import PGresult
 from psycopg.types.numeric import Int8BinaryDumper, Int8Dumper
 
@@ -63,17 +63,17 @@ class Pipeline(psycopg.Connection[tuple[Any, ...]]):
         self._names: dict[tuple[bytes, tuple[int, ...] | None], bytes] = {}
         self._numbers = itertools.count()
 
-    def open_transaction(self, begin: str) -> None:
+    def open_transaction(self, begin: str | None) -> None:
         self._begin = begin
 
     def end_transaction(self, *, commit: bool) -> None:
-        unsent, self._begin = self._begin is not None, None
+        self._begin = None
         if not commit:
             self._queued = []
-        if not unsent:
+        if self.pgconn.transaction_status != TransactionStatus.IDLE:
             self._queued.append(("COMMIT" if commit else "ROLLBACK", ()))
         # Statements that are sent together are one transaction anyway.
-        if (result := self.send()) and commit and result.command_status == b"ROLLBACK":
+        if (results := self.send()) and commit and results[-1].command_status == b"ROLLBACK":
             raise psycopg.errors.InFailedSqlTransaction("an earlier statement failed, so nothing was saved")
 
     def run(self, statement: str, *parameters: object) -> None:
@@ -91,6 +91,14 @@ class Pipeline(psycopg.Connection[tuple[Any, ...]]):
     def rows(self, statement: str, *parameters: object) -> list[tuple[Any, ...]]:
         return self._load(self._answer(statement, parameters))
 
+    def each(self, statement: str, rows: Iterable[Sequence[object]]) -> list[list[tuple[Any, ...]]]:
+        asked = [(statement, row) for row in rows]
+        self._queued += asked
+        if not asked:
+            return []
+        # A result without rows belongs to the preparing of a statement.
+        return [self._load(result) for result in self.send() if result.status == ExecStatus.TUPLES_OK][-len(asked) :]
+
     def records(self, statement: str, *parameters: object) -> list[dict[str, Any]]:
         result = self._answer(statement, parameters)
         names = [(result.fname(column) or b"").decode() for column in range(result.nfields)]
@@ -106,18 +114,16 @@ class Pipeline(psycopg.Connection[tuple[Any, ...]]):
 
     def _answer(self, statement: str, parameters: Sequence[object]) -> PGresult:
         self._queued.append((statement, parameters))
-        result = self.send()
-        assert result is not None
-        return result
+        return self.send()[-1]
 
-    def send(self) -> PGresult | None:
-        """Run everything that is queued, and return the last result."""
+    def send(self) -> list[PGresult]:
+        """Run everything that is queued, and return the results."""
         queued, self._queued = self._queued, []
         if self._begin:
             queued.insert(0, (self._begin, ()))
             self._begin = None
         if not queued:
-            return None
+            return []
         known = len(self._names)
         try:
             results = self.wait(self._exchange(queued))
@@ -128,7 +134,7 @@ class Pipeline(psycopg.Connection[tuple[Any, ...]]):
             if result.status == ExecStatus.FATAL_ERROR:
                 self._names = dict(itertools.islice(self._names.items(), known))  # The newer may not be prepared.
                 raise error_from_result(result)
-        return results[-1]
+        return results
 
     def _exchange(self, queued: Sequence[tuple[str, Sequence[object]]]) -> PQGen[list[PGresult]]:
         link = self.pgconn

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
 
@@ -75,6 +75,9 @@ class SqliteBackend:
     def read(self) -> AbstractContextManager[Sql]:
         return self._connections.transaction(write=False)
 
+    def glance(self) -> AbstractContextManager[Sql]:
+        return self.read()
+
     def write(self, user: str | None = None) -> AbstractContextManager[Sql]:
         return self._connections.transaction(write=True)
 
@@ -90,6 +93,13 @@ class SqliteBackend:
         with self.write() as sql:
             for table in ("checkpoints", "writes"):
                 sql.many(f"DELETE FROM {table} WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?", rows)
+
+    def channel_texts(self, thread_id: str, channel: str) -> Iterator[str]:
+        """The latest alone first, since each has to be decoded."""
+        for limit in (1, None):
+            found = self.saver.list({"configurable": {"thread_id": thread_id}}, limit=limit)
+            values = [saved.checkpoint["channel_values"].get(channel) for saved in found]
+            yield from (value for value in values if isinstance(value, str))
 
     def checkpoints_of_run(self, run_id: str) -> list[tuple[str, str, str]]:
         with self.read() as sql:

@@ -40,6 +40,9 @@ class SqliteSql:
     def rows(self, statement: str, *parameters: object) -> list[tuple[Any, ...]]:
         return self.connection.execute(statement, parameters).fetchall()
 
+    def each(self, statement: str, rows: Iterable[Sequence[object]]) -> list[list[tuple[Any, ...]]]:
+        return [self.rows(statement, *row) for row in rows]
+
     def many(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
         self.connection.executemany(statement, rows)
 

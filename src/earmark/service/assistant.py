@@ -75,7 +75,7 @@ class Assistant:
         return {"receipt": receipt} | ({} if preferences == state.get("preferences") else {"preferences": preferences})
 
     def _layout(self, call: Call, state: State) -> Layout:
-        with self.services.backend.read() as sql:
+        with self.services.backend.glance() as sql:
             facts = knowledge.current_facts(sql, knowledge.visible(call.user, "facts", call.thread_id, call.scope))
         receipt, beyond_window = state["receipt"], call.scope != "window"
         notes = prompt.turn_notes(state["preferences"], self.services.now(), receipt["refused"])

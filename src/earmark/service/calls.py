@@ -53,7 +53,7 @@ def thread_id_of(options: Mapping[str, Any]) -> str:
 
 def look_up(services: Services, options: Mapping[str, Any]) -> ThreadRow | None:
     """The thread that the options name, if it exists. It is refused if they also name another user."""
-    with services.backend.read() as sql:
+    with services.backend.glance() as sql:
         thread = threads.find(sql, thread_id_of(options))
     if thread and options.get("user_id") is not None:
         check_owner(thread, checked_name(options["user_id"], "user_id"))
@@ -71,7 +71,7 @@ def describe(services: Services, options: Mapping[str, Any], default_user: str |
     if not isinstance(stated, Mapping):
         raise UsageError('preferences must be a dict, such as {"format": "table"}')
     thread_id = thread_id_of(options)
-    with services.backend.read() as sql:
+    with services.backend.glance() as sql:
         thread = threads.find(sql, thread_id)
         specs = knowledge.specs(sql) if stated else {}
     if thread:

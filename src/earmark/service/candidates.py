@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -104,19 +104,18 @@ class Lookup:
             eligible = [each for each in eligible if each.id in dated or ranking.relevant(each, relevance.holds)]
         return ranking.ordered(eligible, MARGIN if relevance else math.inf)
 
-    def _holding(self, terms: list[int], limit: int) -> list[int]:
-        ids = passages.holding(self._backend, self._sql, self._owner, self._view, terms, limit)
-        if len(ids) == limit and sum(id_ in self._skip for id_ in ids) > limit // 2:
-            return passages.holding(self._backend, self._sql, self._owner, self._view, terms, limit + len(self._skip))
-        return ids
+    def _holding(self, groups: Sequence[Sequence[int]], limit: int) -> Iterator[list[int]]:
+        holding = partial(passages.holding, self._backend, self._sql, self._owner, self._view)
+        for terms, ids in zip(groups, holding(groups, limit), strict=True):
+            crowded = len(ids) == limit and sum(id_ in self._skip for id_ in ids) > limit // 2
+            yield holding([terms], limit + len(self._skip))[0] if crowded else ids
 
     def _postings(self, terms: list[int]) -> tuple[dict[int, float], dict[int, set[int]]]:
         """Read the newest passages of each term. Return how many hold each term, and which terms each holds."""
         owner, limit = self._owner, self._effort.postings
         holders: dict[int, float] = {}
         held: dict[int, set[int]] = defaultdict(set)
-        for term in terms:
-            ids = self._holding([term], limit)
+        for term, ids in zip(terms, self._holding([[term] for term in terms], limit), strict=True):
             holders[term] = len(ids)
             if len(ids) >= limit:
                 # Its rate among recent passages may be a burst, so go only part of the way to what that rate implies.
@@ -131,10 +130,10 @@ class Lookup:
         limit = self._effort.postings
         common = sorted((term for term in holders if holders[term] >= limit), key=holders.__getitem__)
         wanted = [[*common[:1], OWN], [*common[:2], OWN], common[:2], common[:4]] if thorough else [common[:3]]
-        for together in dict.fromkeys(map(tuple, wanted)):
-            if len(together) > 1:
-                for id_ in self._holding([*together], limit // 4):
-                    held[id_].update(term for term in together if term != OWN)
+        groups = [together for together in dict.fromkeys(map(tuple, wanted)) if len(together) > 1]
+        for together, ids in zip(groups, self._holding(groups, limit // 4), strict=True):
+            for id_ in ids:
+                held[id_].update(term for term in together if term != OWN)
 
     def _by_keyword(self, statistics: Statistics, held: dict[int, set[int]], relevance: Relevance | None) -> set[int]:
         weights = {term: statistics.weight(term) for term in statistics.holders}

@@ -24,7 +24,7 @@ class Limit:
         self._key = f"limit:{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
 
     def current(self) -> int:
-        with self._services.backend.read() as sql:
+        with self._services.backend.glance() as sql:
             learned = settings.get(sql, self._key)
         if learned and self._services.now().timestamp() < learned["until"]:
             return min(self.ceiling, max(self._floor, int(learned["tokens"])))

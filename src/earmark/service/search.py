@@ -73,7 +73,7 @@ class Search:
         """Embed the passages that have no vector."""
         if not self._embedder:
             return
-        with self._backend.read() as sql:
+        with self._backend.glance() as sql:
             owner = passages.owner_of(sql, user)
         if owner and owner.embedded < owner.last and (space := self._embedder.space()):
             self._embed([user], space, sys.maxsize if limit is None else limit, progress)
@@ -132,7 +132,7 @@ class Search:
         if limit <= 0 or not (asked.subjects if relevant_only else asked.text.strip()):
             return []
         self.catch_up(user, limit=_CATCH_UP_UNASKED if relevant_only else _CATCH_UP)
-        with self._backend.read() as sql:
+        with self._backend.glance() as sql:
             if not (owner := passages.owner_of(sql, user)):
                 return []
             speakers = passages.speakers(sql, owner, [*map(code, asked.terms)])
