@@ -55,7 +55,7 @@ def build_graph(
         if served
         else builder.compile(memory.checkpointer, store=memory.store, name="earmark")
     )
-    return GuardedGraph.around(compiled, Guard(agent, default_user, served))
+    return GuardedGraph.around(compiled, Guard(agent, memory._checkpointer, default_user, served))
 
 
 def _edges(wire: Wiring) -> StateGraph[Any, Any, Any, Any]:

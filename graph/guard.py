@@ -15,12 +15,14 @@ from earmark.core.task import check_shape
 from earmark.nodes.agent import Agent
 from earmark.service import calls, ledger, recording
 from earmark.service.calls import Call
+from earmark.service.checkpoints import MemoryCheckpointer
 from earmark.stores.backend import Lease
 
 
 class Guard:
-    def __init__(self, agent: Agent, default_user: str | None, served: bool) -> None:
+    def __init__(self, agent: Agent, checkpointer: MemoryCheckpointer, default_user: str | None, served: bool) -> None:
         self._agent = agent
+        self._checkpointer = checkpointer
         self._assistant = agent.assistant
         self._services = agent.assistant.services
         self._default_user = None if default_user is None else checked_name(default_user, "default_user")
@@ -75,17 +77,20 @@ class Guard:
         if new_turn:
             recording.rescue_results(self._services, call)
         self._agent.running[call.thread_id] = call
+        self._checkpointer.hold_back(call.thread_id)
         return checked
 
     def settle(self, options: Json, *, edited: bool) -> None:
         """After a run or update that succeeded. One that did not end in a reply has yet to reach the transcript."""
         call: Call = self._agent.running[options["thread_id"]]
+        self._checkpointer.release(call.thread_id)
         if edited or call.compact:
             self._assistant.record(call, self._services.checkpointer.values(call.thread_id), manual=True)
         self._services.checkpointer.thin(call.thread_id, self._services.keep_checkpoints)
 
     def end(self, options: Json) -> None:
         self._agent.running.pop(options["thread_id"], None)
+        self._checkpointer.release(options["thread_id"])
 
 
 def _checked(values: Mapping[str, Any]) -> Json:

@@ -53,7 +53,7 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
                         yield chunk
                 await asyncio.to_thread(guard.settle, options, edited=_edits(input))
             finally:
-                guard.end(options)
+                await asyncio.shield(asyncio.to_thread(guard.end, options))
 
     def bulk_update_state(self, config: RunnableConfig, supersteps: Supersteps) -> RunnableConfig:
         guard, options = self._guard, self._options(config)
@@ -77,7 +77,7 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
                 await asyncio.to_thread(guard.settle, options, edited=True)
                 return result
             finally:
-                guard.end(options)
+                await asyncio.shield(asyncio.to_thread(guard.end, options))
 
     def get_state(self, config: RunnableConfig, **kwargs: Any) -> StateSnapshot:
         self._guard.before_read(self._options(config))

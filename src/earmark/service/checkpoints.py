@@ -11,11 +11,11 @@ from earmark.core.ids import ANONYMOUS
 from earmark.service import calls, forgetting, ledger, recording
 from earmark.service.services import Services, check_owner
 from earmark.stores import threads
-from earmark.stores.checkpointer import Checkpointer
+from earmark.stores.batching import BatchingCheckpointer
 from earmark.stores.threads import ThreadRow
 
 
-class MemoryCheckpointer(Checkpointer):
+class MemoryCheckpointer(BatchingCheckpointer):
     """Deleting, copying or rolling back a thread through LangGraph does the same to its transcript."""
 
     def __init__(self, services: Services) -> None:

@@ -1,0 +1,73 @@
+"""Commits an ordinary turn's seven checkpointer writes in two transactions."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata
+
+from earmark.stores.backend import Backend
+from earmark.stores.checkpointer import Checkpointer
+
+# A checkpoint that leads only to these comes an instant before the next one.
+_OPENING = frozenset({"__start__", "branch:to:record"})
+_NODE_TASK = "~__pregel_pull"  # Tool calls are pushed tasks.
+
+
+class BatchingCheckpointer(Checkpointer):
+    """Between `hold_back` and `release`, writes that a crash can afford to lose wait for the next one that it cannot.
+
+    What is held back is the output of Earmark's own nodes, which the transcript has too and which are safe to run
+    again. A tool's result, and the checkpoint before a model or tool runs, are never held back.
+    """
+
+    def __init__(self, backend: Backend) -> None:
+        super().__init__(backend)
+        self._held: dict[str, deque[Callable[[], object]]] = {}
+
+    def hold_back(self, thread_id: str) -> None:
+        """For a caller that has the thread's lock."""
+        self._held[thread_id] = deque()
+
+    def release(self, thread_id: str) -> None:
+        if held := self._held.pop(thread_id, None):
+            with self._backend.write():
+                _flush(held)
+
+    def _held_for(self, config: RunnableConfig) -> deque[Callable[[], object]] | None:
+        place = config["configurable"]
+        return None if place.get("checkpoint_ns") else self._held.get(str(place["thread_id"]))
+
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        held, write = self._held_for(config), partial(super().put, config, checkpoint, metadata, new_versions)
+        if held is None:
+            return write()
+        if _OPENING.intersection(checkpoint.get("updated_channels") or ()):
+            held.append(write)
+            place = {"thread_id": config["configurable"]["thread_id"], "checkpoint_ns": ""}
+            return {"configurable": {**place, "checkpoint_id": checkpoint["id"]}}
+        with self._backend.write():
+            _flush(held)
+            return write()
+
+    def put_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        held, write = self._held_for(config), partial(super().put_writes, config, list(writes), task_id, task_path)
+        if held is not None and task_path.startswith(_NODE_TASK):
+            held.append(write)
+        else:
+            write()
+
+
+def _flush(held: deque[Callable[[], object]]) -> None:
+    while held:
+        held.popleft()()
