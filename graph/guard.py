@@ -14,9 +14,8 @@ from earmark.core.records import Json
 from earmark.core.task import check_shape
 from earmark.nodes.agent import Agent
 from earmark.service import calls, ledger, recording
-from earmark.service.calls import Call
+from earmark.service.calls import Call, Lease
 from earmark.service.checkpoints import MemoryCheckpointer
-from earmark.stores.backend import Lease
 
 
 class Guard:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,7 +23,7 @@ def is_postgres(location: str) -> bool:
 def open_postgres(url: str, wait: float) -> "PostgresBackend":
     try:
         from earmark.stores.postgres.backend import PostgresBackend
-    except ImportError as error:
+    except ModuleNotFoundError as error:
         raise missing_extra("postgres", "a postgresql:// database") from error
     return PostgresBackend(url.strip(), wait)
 
@@ -30,6 +31,13 @@ def open_postgres(url: str, wait: float) -> "PostgresBackend":
 def open_backend(location: str | os.PathLike[str] | None, wait: float) -> Backend:
     text = _chosen(location)
     return open_postgres(text, wait) if is_postgres(text) else SqliteBackend(sqlite_path(text), wait)
+
+
+def move_database(path: Path, url: str, wait: float) -> tuple[dict[str, int], list[str]]:
+    with closing(open_backend(path, wait)) as source, closing(open_postgres(url, wait)) as target:
+        from earmark.stores.postgres.move import move
+
+        return move(source, target)
 
 
 def _chosen(location: str | os.PathLike[str] | None) -> str:

@@ -5,13 +5,15 @@ import re
 import unicodedata
 from typing import Any
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, ToolMessage
 
 from earmark.core.errors import UsageError
+from earmark.core.messages import calls_of, text_of
 
 MIN_CHARS, MAX_CHARS = 3, 10_000
 # The values of these keys hold a message together, and are not anybody's words.
 _STRUCTURE = frozenset({"type", "id", "tool_call_id", "status", "role", "mime_type"})
+_NOTE_TOOLS = ("remember", "update_task")
 _FREE_FORM = frozenset({"args", "input", "artifact"})
 
 
@@ -87,3 +89,15 @@ class Needle:
         if free_form:
             return self.scrubbed(key), self.scrubbed(value, free_form=True)
         return key, value if key in _STRUCTURE else self.scrubbed(value, free_form=key in _FREE_FORM)
+
+
+def without_notes(message: BaseMessage) -> BaseMessage:
+    """Blank what the model wrote through its memory tools, which may put a forgotten text in other words."""
+    if isinstance(message, ToolMessage) and message.name in _NOTE_TOOLS:
+        return message.model_copy(update={"content": "[…]", "artifact": None})
+    calls = calls_of(message)
+    if not any(call["name"] in _NOTE_TOOLS for call in calls):
+        return message
+    blanked = [call | {"args": {}} if call["name"] in _NOTE_TOOLS else call for call in calls]
+    # Providers keep copies of the arguments in content blocks and additional_kwargs.
+    return message.model_copy(update={"tool_calls": blanked, "content": text_of(message), "additional_kwargs": {}})

@@ -11,7 +11,7 @@ from earmark.core.records import Preference, Scope
 from earmark.service import knowledge
 from earmark.service.services import Services, check_owner
 from earmark.stores import threads
-from earmark.stores.backend import Lease
+from earmark.stores.backend import Lease as Lease
 from earmark.stores.threads import ThreadRow
 
 _PER_CALL = ("user_id", "scope", "preferences")

@@ -6,13 +6,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.messages import HumanMessage
 
 from earmark.core import changes
 from earmark.core.errors import NotFoundError
 from earmark.core.messages import full_text, text_of
-from earmark.core.records import Entry
-from earmark.core.redact import Needle
+from earmark.core.redact import Needle, without_notes
 from earmark.core.revisions import Revision, Revisions
 from earmark.service import knowledge, ledger
 from earmark.service.services import Services
@@ -127,15 +126,13 @@ class _Sweep:
                 if isinstance(entry.message, HumanMessage) and first_hit is not None:
                     turns.append(range(first_hit, entry.position))
                     first_hit = None
-                if (clean := self.needle.scrubbed(entry.message)) is not entry.message:
-                    self._message(sql, thread, entry, clean)
+                clean = self.needle.scrubbed(entry.message)
+                if clean is not entry.message:
+                    self.found("messages", full_text(entry.message))
                     first_hit = entry.position if first_hit is None else first_hit
+                if self.apply and first_hit is not None and (clean := without_notes(clean)) is not entry.message:
+                    ledger.overwrite(self.services, sql, thread, entry, clean)
         return turns if first_hit is None else [*turns, range(first_hit, thread.size)]
-
-    def _message(self, sql: Sql, thread: ThreadRow, entry: Entry, clean: BaseMessage) -> None:
-        self.found("messages", full_text(entry.message))
-        if self.apply:
-            ledger.overwrite(self.services, sql, thread, entry, clean)
 
 
 def forget(services: Services, user: str, text: str, *, dry_run: bool) -> Removed:

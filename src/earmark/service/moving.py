@@ -1,10 +1,9 @@
 """Moving a whole database from SQLite to PostgreSQL."""
 
-from contextlib import closing
 from pathlib import Path
 
 from earmark.core.errors import UsageError
-from earmark.stores.location import is_postgres, open_backend, open_postgres, sqlite_path
+from earmark.stores.location import is_postgres, move_database, sqlite_path
 
 _WAIT = 60
 
@@ -16,7 +15,4 @@ def move_to_postgres(location: str | Path | None, url: str) -> tuple[dict[str, i
     path = sqlite_path(location)
     if not path.is_file():
         raise UsageError(f"there is no database at {path}: give the SQLite file to move")
-    with closing(open_backend(path, _WAIT)) as source, closing(open_postgres(url, _WAIT)) as target:
-        from earmark.stores.postgres.move import move
-
-        return move(source, target)
+    return move_database(path, url, _WAIT)
