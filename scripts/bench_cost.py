@@ -1,6 +1,6 @@
 """The cost of a turn in Earmark, LangChain's SummarizationMiddleware and deepagents, interleaved in one process.
 
-Usage: scripts/run python scripts/bench_cost.py [--turns 600] [--only NAME ...] [--plot docs/cost.png]
+Usage: scripts/run python scripts/bench_cost.py [--turns 600] [--only NAME ...] [--looking-back] [--plot FILE]
 
 The model is an instant stand-in. Every agent hears the same non-repeating text: 150 characters in, 400 out, drawn by
 Zipf's law from English words. The budget is 8,000 tokens. The peers run on SqliteSaver at their default durability.
@@ -36,6 +36,15 @@ WEIGHTS = list(itertools.accumulate(1 / (rank + 10) for rank in range(len(WORDS)
 def prose(seed, length):
     words = random.Random(seed).choices(WORDS, cum_weights=WEIGHTS, k=length // 3)
     return " ".join(words)[: length - 1].capitalize() + "."
+
+
+def user_message(turn, looking_back):
+    """One that looks back names the rarest words of an earlier message, so that recall has something to bring."""
+    if not looking_back:
+        return prose(f"user {turn}", 150)
+    earlier = re.findall("[a-z]+", prose(f"reply {random.Random(turn).randrange(turn + 1)}", 400).lower())[:-1]
+    question = f"What did we say about {' and '.join(sorted(set(earlier), key=WORDS.index)[-2:])}?"
+    return f"{prose(f'user {turn}', 149 - len(question))} {question}"
 
 
 def saver(stack, path):
@@ -150,6 +159,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--turns", type=int, default=600)
     parser.add_argument("--only", nargs="+", choices=AGENTS, default=["earmark", "langchain", "deepagents"])
+    parser.add_argument("--looking-back", action="store_true", help="every message asks about an earlier one")
     parser.add_argument("--plot", type=Path)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -158,7 +168,7 @@ def main():
             order = random.Random(0)
             for turn in range(arguments.turns):
                 for each in order.sample(contenders, len(contenders)):
-                    each.turn(prose(f"user {turn}", 150), prose(f"reply {turn}", 400))
+                    each.turn(user_message(turn, arguments.looking_back), prose(f"reply {turn}", 400))
         reports = [each.report(len(contenders) == 1) for each in contenders]
     print("| | " + " | ".join(arguments.only) + " |\n" + "|---" * (len(reports) + 1) + "|")
     for measure in reports[0]:
