@@ -21,6 +21,9 @@ from earmark.core.secrets import holds_secret
         ("My phone number is 555 0100", "My new phone number is 555 0199"),
         ("the launch is on 3 May", "The launch is on 10 May."),
         ("my locker number is 12", "My locker number is 40 now"),
+        ("I have two kids", "I have three kids now"),
+        ("I prefer window seats", "I prefer aisle seats now"),
+        ("I have a peanut allergy", "I'm not allergic to peanuts"),
         ("I love coffee", "I don't like coffee any more"),
         ("I prefer tea to coffee", "I prefer coffee over tea"),
         ("I'm vegan", "I'm no longer vegan"),
@@ -46,6 +49,12 @@ def test_a_changed_fact_shares_its_topic(old, new):
         ("I live in Porto", "I moved to Rome in 1998"),
         ("I live in Porto", "I don't live in Rome"),
         ("I live in Porto", "I moved to Linux"),
+        ("I live in Porto", "I moved to Postgres"),
+        ("I live in Porto", "We moved to AWS"),
+        ("I live in Porto", "I moved to Rome as a child"),
+        ("I live in Porto", "I live in constant pain"),
+        ("I live in Porto", "I don't live in a flat any more"),
+        ("I work at Acme", "I work at a standing desk"),
         ("I live in Porto", "I moved to using tabs"),
         ("The user lives in Porto and is allergic to nuts", "I live in Rome"),
         ("My name is Ana", "I'm Kenyan"),
@@ -74,6 +83,22 @@ def test_a_repetition_is_the_same_fact(again):
     assert fact_topic("I'm vegan.") == fact_topic(again)
 
 
+@pytest.mark.parametrize(
+    ("said", "current"),
+    [
+        (["I live in Porto.", "I don't live in Porto any more."], "I don't live in Porto any more."),
+        (["I work at Acme.", "I no longer work for Acme."], "I no longer work for Acme."),
+        (["I live in Porto.", "I moved to Lisbon.", "I don't live in Porto anymore."], "I moved to Lisbon."),
+        (["I no longer live in Porto.", "I live in Lisbon."], "I live in Lisbon."),
+    ],
+)
+def test_leaving_ends_only_the_home_or_employer_that_it_names(memory, said, current):
+    user = memory.user("ana")
+    for number, text in enumerate(said):
+        user.add_messages(str(number), [{"role": "user", "content": text}], learn=True)
+    assert [fact.text for fact in user.facts()] == [current]
+
+
 def test_a_change_is_no_repetition():
     assert not same_fact("I live in Porto", "I live in Lisbon")
     assert not same_fact("I like tea", "I don't like tea")
@@ -100,6 +125,7 @@ def test_other_facts_are_not_core(text):
         "swordfish is my wifi password",
         "DB_PASSWORD=swordfish",
         "my PIN is 4821",
+        "my login is ana / swordfish",
         "the door code is 4821",
         "use sk-" + "a1" * 12,
         "ghp_" + "x9" * 18,

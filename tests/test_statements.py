@@ -66,6 +66,7 @@ def facts(message):
         ("Give me the weekly report in GBP this time.", "currency=GBP/turn"),
         ("Show the prices in dollars", "currency=USD/turn"),
         ("Explain inflation in under 50 words", "max_words=50/turn"),
+        ("I prefer tables for this report", "format=table/turn"),
         ("Bullets please", "format=bullets/turn"),
     ],
 )
@@ -123,6 +124,11 @@ def test_preferences_and_their_reach(message, expected):
         "I prefer to leave at 9 am.",
         "I'm a bit lost.",
         "I'm Sorry",
+        "I'm Confused",
+        "Don't save this, but I have asthma.",
+        "Off the record, I have asthma.",
+        "I have asthma. Please don't remember that.",
+        "I live in Rome. Just kidding!",
         "Call me a taxi",
         "Remember when we talked about Rome?",
         "Do you remember that I live in Rome?",
@@ -193,6 +199,10 @@ def test_a_lasting_statement_is_kept_word_for_word(statement):
         ("My name is Ana and my password is hunter2", ["My name is Ana"]),
         ("About me:\n- I'm a nurse\n- I live in Porto", ["I'm a nurse", "I live in Porto"]),
         ('Bob said "I love cats." I hate cats.', ["I hate cats."]),
+        ("I used to live in Porto but now I live in Lisbon.", ["I live in Lisbon."]),
+        ("I used to live in Porto, now I live in Lisbon.", ["I live in Lisbon."]),
+        ("I'm vegan. I don't remember that.", ["I'm vegan."]),
+        ("I'm vegan. Don't save this file yet.", ["I'm vegan."]),
         ("I love tea. I love tea.", ["I love tea."]),
     ],
 )
@@ -254,7 +264,7 @@ def test_each_rule_saves_its_own_example(table):
         assert facts(example) == [example]
 
 
-@pytest.mark.parametrize("table", [fact_rules.PASSING, fact_rules.PARTICULAR])
+@pytest.mark.parametrize("table", [fact_rules.LOOKALIKE, fact_rules.PASSING, fact_rules.PARTICULAR])
 def test_each_exception_rules_out_its_own_example(table):
     for example, shape in table.rows.items():
         assert re.search(shape, example), example

@@ -36,7 +36,7 @@ SAME_SUBJECT = r"(?:am|live|work|have|love|like|prefer|hate|dislike|enjoy|avoid|
 
 _BREAK = re.compile(
     rf"(?:; *| [-–—]+ |—)(?:(?:and|but|so) )?|: (?={QUESTION})"
-    r"|(?:,? (?:and|but|so|because|since|as|though|although)(?: also)? |, ?)"
+    r"|(?:,? (?:and|but|so|because|since|as|though|although)(?: also| now| these days)? |, ?(?:now )?)"
     rf"(?=(?:i|im|my|{_REQUEST_VERB}|{SAME_SUBJECT}|just this|this time|for this|for now|from now)\b|{QUESTION})"
     r"(?<! such as )"
 )
@@ -62,6 +62,13 @@ UNREAL = re.compile(
     r"|i wish|i wonder|maybe|perhaps|it's not (?:true|that)|i never said|i didn't say)\b"
     r"|(?!i\b).*\b(?:said|says|wrote|writes|told me|tells me|thinks|claims|was like)\b"
     r"|(?!i\b|my\b|remember\b|from now|for |just )[\w ]{1,20}: "
+)
+# One of these anywhere in a message withdraws all that it says about the user.
+WITHDRAWN = re.compile(
+    r"\boff the record\b|(?:^|[,.!?;(-] ?)(?:just|only) (?:kidding|joking)\b"
+    r"|(?:^|[,.!?;:(-] ?|\b(?:please|but|and) )(?:don't|dont|do not|never) (?:remember|save|store|record|memori[sz]e)"
+    r" (?:any of )?(?:this|that|it)(?= ?(?:[,.!?;:)-]|$)| (?:but|please|i|my|about me|(?:in|to) (?:your )?memory)\b)",
+    re.MULTILINE,
 )
 
 

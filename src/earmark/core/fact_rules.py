@@ -64,9 +64,22 @@ IDENTITY = Shapes({
     "my skin is very dry": rf"my (?:skin|hair|scalp|stomach|eyes) (?:is|are) {_ADV}(?:sensitive|dry|oily|curly)\b",
     "i have two kids": rf"{_I_HAVE}(?:an?|one|two|three|four|five|\d) (?:[\w-]+ ){{0,2}}{KIN}\b(?! class| process)",
     "my dog's name is rex": rf"my {_FEW}[\w-]+'s (?:name|birthday) is \S|my (?:\w+ )?{KIN} is (?:called|named) \S",
+    "my son is 5": rf"my {KIN} is \d\d?(?: years old)?(?: now)?$",
     "my son is vegan": rf"my {KIN} (?:is|are|has|have) {_FEW}(?:{CONDITION}|{DIET})\b",
     "my favourite film is alien": rf"my (?:all-time |least |new )?favou?rite (?!one){_FEW}\w+(?: is| are|'s) \S",
     "my budget is 90 a week": r"my (?:\w+ )?budget is \D{0,15}\d.* (?:an?|per) (?:week|month|year)\b",
+})  # fmt: skip
+
+# These open like the shapes above, and say nothing of who the user is.
+LOOKALIKE = Shapes({
+    "i moved to step 3": rf"(?:i|we)(?:'ve| have)? {_ADV}moved (?:back )?to "
+        r"(?:(?:step|page|line|chapter|section|question|level|version) \d|the (?:kitchen|sofa|couch|other|previous)\b)",
+    "i live in hope": rf"{_I}live (?:in (?:hope|fear|denial)\b|with (?:it|that)$)",
+    "i'm living in a hotel this week": rf"(?:{_I}live|{_I_AM}living) .*\b(?:this week(?:end)?|today|tonight)$",
+    "i work as fast as i can": rf"{_I}work (?:as (?:fast|hard|much|well|\w+ly)|for (?:\w+ )?(?:hours|minutes))\b",
+    "my name is on the list": rf"my {ATTRIBUTE} is "
+        r"(?:(?:in|on) (?:the|that|this|your) (?:list|form|file|attachment|document|ticket|booking|signature)"
+        r"|(?:full|empty|incorrect|invalid|misspel\w+|above|below|attached|today|tomorrow)$)",
 })  # fmt: skip
 
 # Dislikes, habits and constraints: seldom said of a passing choice.
@@ -111,6 +124,7 @@ FIRM = Shapes({
 # Shapes that are as often about the task in hand.
 LOOSE = Shapes({
     "i like jazz": rf"{_I}(?:like|love|prefer|enjoy|appreciate(?! the| all)|require|own|collect|support|play)\b",
+    "i use vim": rf"{_I}use (?!(?:the|an?|my|to)\b)\S+(?: [\d.]+)?$",
     "i drive a van": rf"{_I}drive an?\b",
     "i don't want to live abroad": rf"(?:{_I_DONT}(?:want|wish)|{_I}(?:only|never|always) want) "
         r"(?!to (?:book|reserve|make|do|add|\w+$)\b)",
@@ -139,7 +153,7 @@ PARTICULAR = Shapes({
     "i prefer 9 am": r"o.?clock\b|\d:\d\d|\d ?[ap]m\b",
     "i prefer seats for two": r"\b(?:for|of) (?:\d+|one|two|three|four|five|six)(?: people| persons| nights|$)",
     "i require a ticket": r"\b(?:an?|the|any|\d) (?:tickets?|reservations?)\b|\bplease\b",
-    "i prefer economy for this flight": r"\b(?:for|on|in) (?:this|that) \w|\band want it\b|\bnot to say$",
+    "i prefer economy for this flight": r"\b(?:for|on|in) (?:this|that) \w|\band want it\b|\bnot to(?: say)?$",
     "i prefer the cheaper room": r"^i (?:\w+ly )?prefer the \w+(?:er|est) \w+$",
     "i prefer something later": r"^i (?:\w+ )?(?:not )?(?:like|prefer|want|require) "
         r"(?:on|at|in|from|for|\d+|one|two|some|something|another|any$|anything$)(?![\w-])",
@@ -151,7 +165,8 @@ PARTICULAR = Shapes({
 # The next two read the original case, where a capital is the evidence.
 INTRODUCTION = re.compile(
     r"(?i:i['’]m|i am|(?:(?:you can|please|just) )?call me|i['’]m called) "
-    r"(?!(?:Sorry|Fine|Good|Done|Back|Here|Not|Sure|Ready|Okay|Interested|\w{3,}ing|\w+day)\b)"
+    r"(?!(?:Sorry|Fine|Good|Done|Back|Here|Not|Sure|Ready|Okay|Interested|\w{3,}ing|\w+day"
+    r"|Confused|Tired|Bored|Excited|Lost|Stuck|Hungry|Happy|Glad|Sad|Sick|Busy|Curious|New|Tomorrow|Later)\b)"
     r"(?:Dr\.? )?[A-ZÀ-Þ][a-zß-ÿ]+(?:[ -][A-ZÀ-Þ][\w'’]+){0,2}(?=$|[,(]| from | by the way| please| now)"
 )
 # "I like to travel to Paris" is a slip for "I'd like to".

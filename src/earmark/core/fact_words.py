@@ -60,6 +60,12 @@ ATTRIBUTE = either("""
     (?:phone|mobile) number, home(?: ?town| city| airport)?, job(?: title)?, occupation, profession, employer, pronouns,
     (?:native|first) language, nationality, blood type, height, weight, (?:shoe|dress|shirt) size, major, diet
 """)
+# People "move to" and "live in" these without changing their address.
+SOFTWARE = either(r"""
+    linux, windows, mac, macos, ios, android, iphone, ubuntu, debian, python, rust, typescript, javascript, kotlin,
+    react, vue, django, postgres\w*, \w*sql\w*, \w+db, \w+js, redis, aws, azure, gcp, docker, kubernetes, git\w{0,3},
+    vs ?code, (?:neo)?vim, emacs, excel, slack, notion, jira, figma, gmail, outlook, chrome, firefox, \w+ \d+\.\d+
+""")
 # Objects that point back into the conversation, and so mean nothing later.
 POINTER = either(r"""
     it(?! when| (?:\w+ )?\w+ (?:to|when)\b), that, this, these, those, them, their, you, your, him, her, us, either,

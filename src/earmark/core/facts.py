@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from earmark.core.fact_rules import INTRODUCTION
-from earmark.core.fact_words import ATTRIBUTE, CONDITION, DIET, KIN, either
+from earmark.core.fact_words import ATTRIBUTE, CONDITION, DIET, KIN, SOFTWARE, either
 
 MAX_FACT_CHARS = 500
 
@@ -28,6 +28,7 @@ _REWORDINGS = tuple(
         (r"\b(?:don'?t|doesn't|does not)\b", "do not"),
         (r"\b(?:can't|can not)\b", "cannot"),
         (r"^my name's ", "my name is "),
+        (r"^i have an? (\w+) allergy$", r"i am allergic to \1"),
         (r"\bfavorite\b", "favourite"),
         (r"\bcolor\b", "colour"),
         (r"^(i(?: am| have)?) (?:(?:really|now|currently|still|just|recently|also|actually) )+", r"\1 "),
@@ -42,10 +43,10 @@ _JOB = either("""
     mechanic, surgeon
 """)
 # "In a flat" and "in the countryside" describe a home without naming another; nor does a stay, or a move long ago.
-_NO_PLACE = either(r"""
-    an?, my, another, fear, bed, using, linux, windows, mac, macos, android, python,
-    the(?! (?:uk|us|usa|united|netherlands|philippines|hague|bay area|czech)\b),
-    .* (?:this week|for the (?:week|summer|winter)|years ago|in (?:19|20)\d\d|when i was)
+_NO_PLACE = either(rf"""
+    an?, my, another, fear, bed, using, {SOFTWARE}, (?:\w+ )?(?:pain|poverty), apartment, flat, room, marketing, sales,
+    management, the(?! (?:uk|us|usa|uae|united|netherlands|philippines|hague|bronx|bay area|czech)\b),
+    .* (?:this week|for the (?:week|summer|winter)|years ago|in (?:19|20)\d\d|when i was|as a (?:child|kid|student))
 """)
 _NO_VALUE = either(r"""
     not, very, too, so, really, always, never, often, hard, easy, spel\w+, pronounced, on (?:holiday|leave|vacation)
@@ -58,6 +59,10 @@ _SEVERAL = either("""
 _MY = r"my (?:new |current )?"
 _MOVED = r"(?:i|we|we've)(?: have| just| recently)* (?:moved|relocated)(?: back)?(?: from [\w ]{1,30})? to"
 _WORK = r"i (?:work|am working|am employed|started working|(?:started|got) a (?:new )?job)"
+_NO_EMPLOYER = either(r"home, night, weekends?, least, most, fun, free, hours, about, \d+, (?:\w+ )+desk, .* weekends")
+_LEFT = re.compile(
+    r"i (?:no longer|do not(?=.* any ?(?:more|longer)$)) (live in|work at|work for) (.+?)(?: any ?\w+)?$"
+)
 # A person has one of each at a time. A group in the pattern completes the topic.
 _SINGLE_VALUED = tuple(
     (topic, re.compile(pattern))
@@ -67,11 +72,13 @@ _SINGLE_VALUED = tuple(
         ("nickname", r"(?:(?:you can |just )?call me|i go by|my nickname is) "),
         ("home", rf"(?:(?:i|we) (?:live|reside) in|i am (?:living|based) in|{_MY}home is in) (?!{_NO_PLACE}\b)"),
         ("home", rf"{_MOVED} (?!{_NO_PLACE}\b)"),
-        ("employer", rf"{_WORK} (?:at|for|by) (?!(?:home|night|weekends?|least|most|fun|free|hours|about|\d+)\b)"),
+        ("employer", rf"{_WORK} (?:at|for|by) (?!{_NO_EMPLOYER}\b)"),
         ("employer", rf"{_MY}employer is (?!{_NO_VALUE}\b)"),
         ("job", rf"{_WORK} as |i am an? (?:\w+ ){{0,2}}{_JOB}(?:$| (?:at|in|for)\b)"),
         ("job", rf"{_MY}(?:job|job title|occupation|profession) is (?:\w+ ){{0,2}}{_JOB}"),
         ("age", r"i (?:am|turned) \d{1,3}(?: years old)?$|my age is \d"),
+        ("number of ", rf"i have (?:one|two|three|four|five|six|\d) ({KIN})$"),
+        ("seat", r"i prefer (?:an? |the )?(?:window|aisle|middle) seats?$"),
         ("name of ", rf"my (?!{_SEVERAL}\b)([\w ]{{1,30}}?)(?:'s name is| is called| is named) (?!not\b)"),
         ("my ", rf"{_MY}(?:all time )?((?:least )?favourite [\w ]{{1,40}}?) (?:is|are) (?!not\b)"),
         (
@@ -121,6 +128,9 @@ def fact_topic(text: str) -> str:
         return plain
     if topic := _single_valued_topic(text, plain):
         return topic
+    if left := _LEFT.match(plain):
+        topic = _single_valued_topic("", f"i {left[1]} {left[2]}")
+        return topic or plain
     if taste := _TASTE.match(plain):
         return f"taste: {taste[1]}"
     if ranking := _RANKING.match(plain):
@@ -128,7 +138,7 @@ def fact_topic(text: str) -> str:
     if note := _NOTE.match(plain):
         return note[0] + _FIGURE.sub("<figure>", plain[note.end() :].removeprefix("now "))
     if state := _REVERSIBLE.match(plain):
-        return f"whether: {state[1] or state[2]}"
+        return f"whether: {(state[1] or state[2]).removesuffix('s')}"
     return plain
 
 
@@ -137,9 +147,12 @@ def is_single_valued(text: str) -> bool:
     return _single_valued_topic(text, _plain(text)) is not None
 
 
-def same_fact(a: str, b: str) -> bool:
-    """Whether one merely repeats the other."""
-    return _plain(a) == _plain(b)
+def same_fact(old: str, new: str) -> bool:
+    """Whether `new` adds nothing: it repeats `old`, or gives up a home or employer other than the one in `old`."""
+    before, after = _plain(old), _plain(new)
+    if (left := _LEFT.match(after)) and not _LEFT.match(before) and fact_topic(old) == fact_topic(new):
+        return not set(left[2].split()) & set(before.split()) - {"the", "in", "at", "for"}
+    return before == after
 
 
 def is_core(text: str) -> bool:

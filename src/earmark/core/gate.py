@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from itertools import islice
 
-from earmark.core.clauses import QUESTION, reach_cue
+from earmark.core.clauses import QUESTION, WITHDRAWN, clauses, reach_cue
 from earmark.core.errors import UsageError
 from earmark.core.fact_rules import REMEMBER
 from earmark.core.facts import MAX_FACT_CHARS, fact_topic
@@ -28,6 +28,17 @@ _ONCE = re.compile(r"\b(?:esta vez|cette fois|diesmal|dieses mal|questa volta|н
 _REPORTED = re.compile(
     r"(?<!\bi )(?<!doctor )\b(?:said|says|wrote|told me|thinks|claims|dijo|dit|sagte?)\b|(?<!我)说[，：:,我]"
 )
+# A task names things without saying that the user is, has or likes them, until it turns to "I" or "my".
+_TASK = re.compile(
+    r"(?:please )?(?:book|reserve|order|find|search|look up|recommend|suggest|plan|tell|explain|describe|compare|list"
+    r"|show|give|write|put)\b(?!.*\b(?:i|my|we|our|answers|replies|responses|things|everything)\b)"
+)
+_HEDGE = re.compile(
+    r"\b(?:i (?:might|may)|maybe|perhaps|(?:hope|hoping|plan|planning) to|thinking (?:of|about)"
+    r"|(?:want|(?:'d|would) (?:like|love)) to(?= (?:live|work|move|be|become)\b))\b"
+)
+_KEEPS_HEDGE = re.compile(r"\b(?:might|may|maybe|perhaps|hop|plan|think|want|would)(?:e?s|e|n?ing)?\b")
+_PAST = {"lived": ("live", "lives", "living"), "worked": ("work", "works", "working")}
 # What "I'm Ana", "I'm 34", "I'm a nurse" and "I prefer tea" leave unsaid.
 _IMPLIED = {
     "name": re.compile(r"\b(?:i'm|i am|this is|i go by) (?!an? |in |from |at )"),
@@ -87,9 +98,14 @@ def _objection(text: str, claims: list[Word], voice: str, place: re.Match[str]) 
     ]
     if holds_secret(folded[around[0][0] : around[-1][1]]) and not fact_topic(text).startswith(("name", "home")):
         return "that sentence holds a secret, so nothing in it is saved; do not retry"
+    if WITHDRAWN.search(voice):
+        return "the user took that back or asked you not to keep it; do not retry"
     quoted = [word for word in _read(folded, around) if place.start() <= word.start < place.end()]
     doubts = {
-        word: _doubt(word, voice, start, end) for start, end in around for word in quoted if start <= word.start < end
+        word: _doubt(word, voice, start, end) or _overstated(text, word, voice, start, end)
+        for start, end in around
+        for word in quoted
+        if start <= word.start < end
     }
 
     shared_clauses = {word.clause for word in quoted}
@@ -126,6 +142,19 @@ def _doubt(word: Word, voice: str, start: int, end: int) -> str | None:
         return "the user was supposing, not stating a fact"
     if reach_cue(sentence) in ("turn", "thread") or _ONCE.search(sentence):
         return "the user meant this for now only; follow it without saving it"
+    return None
+
+
+def _overstated(text: str, word: Word, voice: str, start: int, end: int) -> str | None:
+    """Why the text claims more than the word's clause does."""
+    clause = next((each for each in clauses(voice, start, end) if each.start <= word.start < each.end), None)
+    if clause and _TASK.match(clause.words) and reach_cue(voice[start:end]) != "saved":
+        return "the user was making a request, not stating a lasting fact"
+    before = voice[word.clause : word.start]
+    if _HEDGE.search(voice, word.clause, word.start + len(word.said)) and not _KEEPS_HEDGE.search(fold(text)):
+        return "the user gave that as a wish or a possibility; keep that in the text"
+    if before.split()[-1:] == ["i"] and set(_PAST.get(word.said, ())) & set(fold(text).split()):
+        return "the user said that of the past; keep their tense"
     return None
 
 

@@ -136,7 +136,8 @@ def read_setting(words: str, original: str, *, continues: bool) -> Setting | Non
         return None
     # The first of a kind wins: "I prefer tables to bullets".
     values = {str(match.lastgroup): _value(match, original) for match in reversed(wanted)}
-    return Setting(dict(reversed(values.items())), whole and (taste or general), whole) if values else None
+    lasting = whole and (taste or general) and not re.search(r"\bfor (?:this|that)\b", rest)
+    return Setting(dict(reversed(values.items())), lasting, whole) if values else None
 
 
 def _is_manner(match: re.Match[str]) -> bool:

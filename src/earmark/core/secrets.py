@@ -24,6 +24,7 @@ _SECRET = re.compile(
             rf"\d{{3}} (?:is|as) (?:my|our|the) (?:\S{{1,40}} ){{0,2}}{_NUMBER_SECRET}\b",
             r"(?:密码|密碼|口令|密钥|パスワード|暗証番号|비밀번호)[^a-z0-9]{0,6}[a-z0-9]",
             r"(?<![a-z])(?:token|secret|key)(?: is | ?[:=] ?)\W?(?=[\w-]{0,40}\d)[\w-]{8}",
+            r"\bmy (?:login|wi-?fi) is (?:\S{1,40} (?:/|and) \S|(?![^@\s]{1,64}@)[a-z]{3,40}\d)",
             r"-----begin [a-z ]{0,20}private key",
             r"://[^\s/:@]{1,64}:[^\s/@]{1,128}@",
             r"\b(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_)(?=[\w-]{0,60}\d|[\w-]{20})[\w-]{8}",

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import islice
 
 from earmark.core import fact_rules as rules
-from earmark.core.clauses import QUESTION, SAME_SUBJECT, UNREAL, Clause, Reach, clauses, reach_cue
+from earmark.core.clauses import QUESTION, SAME_SUBJECT, UNREAL, WITHDRAWN, Clause, Reach, clauses, reach_cue
 from earmark.core.facts import MAX_FACT_CHARS, is_single_valued
 from earmark.core.preference_rules import read_setting
 from earmark.core.secrets import holds_secret
@@ -85,6 +85,8 @@ def read_statements(message: str) -> Statements:
         # "For this conversation:" on a line of its own governs what follows.
         if parts and not any(part.words for part in parts):
             announced = parts[-1].cue
+    if facts and WITHDRAWN.search(voice):
+        facts = []
     safe = (fact for fact in dict.fromkeys(facts) if len(fact.text) <= MAX_FACT_CHARS and not holds_secret(fact.text))
     return Statements(tuple(preferences), tuple(islice(safe, _MAX_FACTS)))
 
@@ -198,6 +200,8 @@ def _shares_subject(before: Clause, *, after_fact: bool) -> bool:
 
 
 def _is_lasting(words: str, original: str) -> bool:
+    if rules.LOOKALIKE.match(words):
+        return False
     if rules.IDENTITY.match(words) or rules.INTRODUCTION.match(original):
         return True
     if rules.FIRM.match(words):
