@@ -1,6 +1,6 @@
 """Statements over libpq's pipeline mode: those that need no answer travel with the next one that does.
 
-A turn runs about a hundred small statements, and a round trip costs more than any of them. psycopg's own pipeline
+A turn runs dozens of small statements, and a round trip costs more than any of them. psycopg's own pipeline
 does the same, but its cursors cost as much CPU as it saves.
 """
 
@@ -149,7 +149,7 @@ class Pipeline(psycopg.Connection[tuple[Any, ...]]):
                 link.exit_pipeline_mode()
                 return results
             results.append(result)
-            yield from generators.fetch(link)  # Nothing: it marks the end of a statement's results.
+            link.get_result()  # None, at once: it marks the end of a statement's results.
         raise psycopg.OperationalError("the server closed the connection")
 
     def _write(self, statement: str, parameters: Sequence[object]) -> None:
