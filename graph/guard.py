@@ -47,42 +47,53 @@ class Guard:
 
     def begin_run(self, options: Json, given: Any, lease: Lease) -> Any:
         """Return the input, checked."""
-        if isinstance(given, Command):
-            update = self._begin(options, [given.update], lease)[0]
-            return dataclasses.replace(given, update=update)
-        if given is not None and not isinstance(given, Mapping):
+        is_command = isinstance(given, Command)
+        if not (given is None or is_command or isinstance(given, Mapping)):
             raise UsageError('the input must be a dict, such as {"messages": [("user", "Hello")]}')
-        return self._begin(options, [given], lease, new_turn=given is not None)[0]
+        values = [given.update if is_command else given]
+        (checked,) = self._begin(options, values, lease, self._default_user, resuming=given is None or is_command)
+        self._branch(options, self._earlier_state(options))
+        return dataclasses.replace(given, update=checked) if is_command else checked
 
-    def begin_update(self, options: Json, updates: Sequence[Any], lease: Lease) -> list[Any]:
-        """As in LangGraph, a caller who names no user may edit any thread."""
+    def begin_update(self, options: Json, updates: Sequence[Any], lease: Lease) -> tuple[list[Any], Json | None]:
+        """Return the updates, checked, and the state to branch from once LangGraph has accepted them.
+
+        As in LangGraph, a caller who names no user may edit any thread.
+        """
         self.before_read(options)
-        if options.get("user_id") is None and (thread := calls.look_up(self._services, options)):
-            return self._begin(options, updates, lease, owner=thread.user)
-        return self._begin(options, updates, lease)
+        thread = calls.look_up(self._services, options)
+        user = (thread.user or None) if thread else self._default_user
+        return self._begin(options, updates, lease, user, resuming=False), self._earlier_state(options)
 
     def _begin(
-        self, options: Json, updates: Sequence[Any], lease: Lease, *, new_turn: bool = False, owner: str | None = None
+        self, options: Json, updates: Sequence[Any], lease: Lease, user: str | None, *, resuming: bool
     ) -> list[Any]:
-        call, thread = calls.describe(self._services, options, self._default_user if owner is None else owner or None)
+        call, thread = calls.describe(self._services, options, user, resuming=resuming)
         checked = [_checked(values) if isinstance(values, Mapping) else values for values in updates]
         for values in checked:
             if isinstance(values, Mapping):
                 self._assistant.check_room(thread.state if thread else {}, values)
-        call = dataclasses.replace(call, lease=lease)
-        thread = thread or calls.claim(self._services, call)
-        if options.get("checkpoint_id") and not options.get("checkpoint_ns"):
-            recording.branch(self._services, call, str(options["checkpoint_id"]), self._assistant.limit.ceiling)
-        if new_turn:
-            recording.rescue_results(self._services, call)
-        self._agent.running[call.thread_id] = call
+        if thread is None:
+            calls.claim(self._services, call)
+        self._agent.running[call.thread_id] = dataclasses.replace(call, lease=lease)
         self._checkpointer.hold_back(call.thread_id)
         return checked
 
-    def settle(self, options: Json, *, edited: bool) -> None:
+    def _earlier_state(self, options: Json) -> Json | None:
+        if not options.get("checkpoint_id") or options.get("checkpoint_ns"):
+            return None
+        return recording.earlier_state(self._services, options["thread_id"], str(options["checkpoint_id"]))
+
+    def _branch(self, options: Json, earlier: Json | None) -> None:
+        if earlier is not None:
+            call = self._agent.running[options["thread_id"]]
+            recording.branch(self._services, call, earlier, self._assistant.limit.ceiling)
+
+    def settle(self, options: Json, *, edited: bool, earlier: Json | None = None) -> None:
         """After a run or update that succeeded. One that did not end in a reply has yet to reach the transcript."""
         call: Call = self._agent.running[options["thread_id"]]
         self._checkpointer.release(call.thread_id)
+        self._branch(options, earlier)
         if edited or call.compact:
             self._assistant.record(call, self._services.checkpointer.values(call.thread_id), manual=True)
         self._services.checkpointer.thin(call.thread_id, self._services.keep_checkpoints)

@@ -36,7 +36,7 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
         guard.check_caller(options)
         with guard.locks.hold(options["thread_id"]) as lease:
             try:
-                yield from super().stream(guard.begin_run(options, input, lease), config, **_durable(kwargs))
+                yield from super().stream(guard.begin_run(options, input, lease), config, **_durable(kwargs, options))
                 guard.settle(options, edited=_edits(input))
             finally:
                 guard.end(options)
@@ -47,7 +47,7 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
         async with guard.locks.ahold(options["thread_id"]) as lease:
             try:
                 checked = await asyncio.to_thread(guard.begin_run, options, input, lease)
-                chunks: Any = super().astream(checked, config, **_durable(kwargs))
+                chunks: Any = super().astream(checked, config, **_durable(kwargs, options))
                 async with aclosing(chunks):
                     async for chunk in chunks:
                         yield chunk
@@ -60,9 +60,9 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
         guard.check_caller(options)
         with guard.locks.hold(options["thread_id"]) as lease:
             try:
-                checked = guard.begin_update(options, _values(supersteps), lease)
+                checked, earlier = guard.begin_update(options, _values(supersteps), lease)
                 result = super().bulk_update_state(config, _with_values(supersteps, checked))
-                guard.settle(options, edited=True)
+                guard.settle(options, edited=True, earlier=earlier)
                 return result
             finally:
                 guard.end(options)
@@ -72,9 +72,9 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
         await asyncio.to_thread(guard.check_caller, options)
         async with guard.locks.ahold(options["thread_id"]) as lease:
             try:
-                checked = await asyncio.to_thread(guard.begin_update, options, _values(supersteps), lease)
+                checked, earlier = await asyncio.to_thread(guard.begin_update, options, _values(supersteps), lease)
                 result = await super().abulk_update_state(config, _with_values(supersteps, checked))
-                await asyncio.to_thread(guard.settle, options, edited=True)
+                await asyncio.to_thread(guard.settle, options, edited=True, earlier=earlier)
                 return result
             finally:
                 await asyncio.shield(asyncio.to_thread(guard.end, options))
@@ -97,8 +97,10 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
             yield snapshot
 
 
-def _durable(kwargs: Json) -> Json:
-    """Under any other durability, a killed process runs finished tools again."""
+def _durable(kwargs: Json, options: Json) -> Json:
+    """Under any other durability, a killed run cannot be resumed where it stopped."""
+    if options.get("__pregel_checkpointer", True) is None:  # A subgraph of a graph that has no checkpointer.
+        return kwargs
     return {key: value for key, value in kwargs.items() if key != "checkpoint_during"} | {"durability": "sync"}
 
 

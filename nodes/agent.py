@@ -1,6 +1,7 @@
 """What the nodes of one graph share."""
 
-from collections.abc import Callable, Sequence
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,14 +10,16 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.prebuilt import ToolNode
+from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from earmark.core.errors import UsageError
 from earmark.core.records import Json
 from earmark.core.results import describe_error
 from earmark.core.task import MEMORY_TOOLS
+from earmark.service import results
 from earmark.service.assistant import Assistant
 from earmark.service.calls import Call
-from earmark.service.tools import memory_tools
+from earmark.service.tools import make_memory_tools
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ def equip(
         raise UsageError("two tools have the same name: rename one")
     if taken := [tool.name for tool in own if tool.name in MEMORY_TOOLS]:
         raise UsageError(f"{taken[0]!r} is the name of one of Earmark's own tools: rename yours")
-    every = own + (memory_tools() if with_memory_tools else [])
+    every = own + (make_memory_tools() if with_memory_tools else [])
     try:
         bound = model.bind_tools(every) if every else model
     except (NotImplementedError, AttributeError) as error:
@@ -52,4 +55,19 @@ def equip(
             raise UsageError(f"{type(model).__name__} cannot call tools: choose another model, or pass none") from error
         return equip(model, (), False)
     schemas = [convert_to_openai_tool(tool) for tool in every]
-    return ToolNode(every, handle_tool_errors=describe_error), bound, schemas, with_memory_tools
+    return (
+        ToolNode(every, handle_tool_errors=describe_error, wrap_tool_call=_run, awrap_tool_call=_arun),
+        bound,
+        schemas,
+        with_memory_tools,
+    )
+
+
+def _run(request: ToolCallRequest, execute: Callable[[ToolCallRequest], Any]) -> Any:
+    """ToolNode calls this in a worker thread, which Ctrl-C does not stop, so the result is still stored."""
+    return results.kept(request.tool_call, results.settled(request.tool_call) or execute(request))
+
+
+async def _arun(request: ToolCallRequest, execute: Callable[[ToolCallRequest], Awaitable[Any]]) -> Any:
+    output = await asyncio.to_thread(results.settled, request.tool_call) or await execute(request)
+    return await asyncio.to_thread(results.kept, request.tool_call, output)

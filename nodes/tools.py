@@ -9,7 +9,6 @@ from langchain_core.runnables.config import ContextThreadPoolExecutor
 from langchain_core.tools import StructuredTool
 from langgraph.pregel._read import ChannelRead
 
-from earmark.core.results import checked_result, unparsed_result
 from earmark.nodes.agent import Agent
 from earmark.nodes.state import State
 from earmark.service.turns import ToolContext, running_tool
@@ -21,32 +20,20 @@ class ToolTask(TypedDict):
 
 def run_tool(agent: Agent, task: ToolTask, config: RunnableConfig) -> Any:
     call = task["call"]
-    if refusal := unparsed_result(call):
-        return {"messages": [refusal]}
     with running_tool(_context(agent, config)):
         tool = agent.tools.tools_by_name.get(call["name"])
         if isinstance(tool, StructuredTool) and tool.func is None:
             # An async-only tool gets a loop of its own, off this thread, which may be running one already.
             with ContextThreadPoolExecutor(1) as pool:
-                return _checked(call, pool.submit(asyncio.run, agent.tools.ainvoke([call], config)).result())
-        return _checked(call, agent.tools.invoke([call], config))
+                return pool.submit(asyncio.run, agent.tools.ainvoke([call], config)).result()
+        return agent.tools.invoke([call], config)
 
 
 async def arun_tool(agent: Agent, task: ToolTask, config: RunnableConfig) -> Any:
-    call = task["call"]
-    if refusal := unparsed_result(call):
-        return {"messages": [refusal]}
     with running_tool(_context(agent, config)):
-        return _checked(call, await agent.tools.ainvoke([call], config))
+        return await agent.tools.ainvoke([task["call"]], config)
 
 
 def _context(agent: Agent, config: RunnableConfig) -> ToolContext:
     state = ChannelRead.do_read(config, select=list(State.__annotations__))
     return ToolContext(agent.assistant.services, agent.call(config), state)
-
-
-def _checked(call: ToolCall, output: Any) -> Any:
-    """A tool may also return Commands, which LangGraph applies as they are."""
-    if isinstance(output, dict):
-        return {"messages": [checked_result(call, message) for message in output["messages"]]}
-    return output

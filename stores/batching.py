@@ -20,7 +20,7 @@ class BatchingCheckpointer(Checkpointer):
     """Between `hold_back` and `release`, writes that a crash can afford to lose wait for the next one that it cannot.
 
     What is held back is the output of Earmark's own nodes, which the transcript has too and which are safe to run
-    again. A tool's result, and the checkpoint before a model or tool runs, are never held back.
+    again. A tool's output, and the checkpoint before a model or tool runs, are never held back.
     """
 
     def __init__(self, backend: Backend) -> None:

@@ -2,13 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
+from contextvars import ContextVar
 
-from earmark.core.errors import BusyError
+from earmark.core.errors import BusyError, UsageError
 from earmark.stores.backend import Backend, Lease
 
 POLL = 0.01
+
+_inside: ContextVar[Sequence[tuple["Locks", str]]] = ContextVar("earmark_inside")
 
 
 class Locks:
@@ -16,7 +19,22 @@ class Locks:
         self._backend = backend
         self._wait = wait
 
+    @contextmanager
+    def inside(self, thread_id: str) -> Iterator[None]:
+        """Marks code that runs under this thread's lock, and so would wait for itself."""
+        mark = [(self, thread_id)]
+        token = _inside.set(mark)
+        try:
+            yield
+        finally:
+            mark.clear()  # A task that was started meanwhile keeps the context.
+            _inside.reset(token)
+
     def claim(self, thread_id: str) -> "Claim":
+        if (self, thread_id) in _inside.get(()):
+            raise UsageError(
+                f"a tool cannot run or change thread {thread_id!r}, which is running it: use another thread"
+            )
         return Claim(self._backend, thread_id, self._wait)
 
     @contextmanager

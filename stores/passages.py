@@ -7,6 +7,7 @@ and index terms of their own, so a search reads nothing of any other user.
 import hashlib
 import json
 from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage
@@ -200,8 +201,15 @@ def written_by_user(sql: Sql, ids: Sequence[int]) -> set[int]:
 
 def of_messages(sql: Sql, thread: int, message_ids: Collection[str]) -> dict[int, int]:
     """The mark of each passage of these messages, by its id."""
+    find = partial(among, sql, "SELECT position FROM messages WHERE thread = ? AND id IN", (thread,))
+    # A window comes as a list, in order, and is usually one unbroken run. Its ends are then enough.
+    if isinstance(message_ids, list) and len(message_ids) > 8:
+        ends = sorted(position for (position,) in find([message_ids[0], message_ids[-1]]))
+        if len(ends) == 2 and ends[1] - ends[0] + 1 == len(message_ids):
+            statement = "SELECT id, mark FROM passages WHERE thread = ? AND position BETWEEN ? AND ?"
+            return dict(sql.rows(statement, thread, *ends))
     # As a join, SQLite would read every passage of the thread.
-    places = among(sql, "SELECT position FROM messages WHERE thread = ? AND id IN", (thread,), [*message_ids])
+    places = find([*message_ids])
     statement = "SELECT id, mark FROM passages WHERE thread = ? AND position IN"
     return dict(among(sql, statement, (thread,), [position for (position,) in places]))
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_model_call
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
@@ -114,3 +114,16 @@ def test_a_structured_response_is_returned_and_stored(memory):
     for _ in range(2):
         assert agent.invoke({"messages": [("user", "Count.")]}, config())["structured_response"] == Answer(total=3)
     assert [message.type for message in memory.user("ana").transcript("t")] == ["human", "ai", "tool"] * 2
+
+
+def test_what_earlier_middleware_changes_is_sent_and_not_stored(memory):
+    @wrap_model_call
+    def mask(request, handler):
+        masked = [each.model_copy(update={"content": each.text.replace("4200", "****")}) for each in request.messages]
+        return handler(request.override(messages=masked))
+
+    model = StandInModel()
+    agent = create_agent(model, middleware=[mask, MemoryMiddleware(memory)], checkpointer=memory.checkpointer)
+    agent.invoke({"messages": [("user", "The quote is 4200.")]}, config())
+    assert "The quote is ****." in flat(model.requests[-1]) and "4200" not in flat(model.requests[-1])
+    assert memory.user("ana").transcript("t")[0].text == "The quote is 4200."

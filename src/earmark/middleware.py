@@ -1,7 +1,7 @@
 """Earmark's memory for an agent made with LangChain's `create_agent`."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Annotated, Any, Literal, NotRequired
 
 from langchain_core.language_models import BaseChatModel
@@ -15,14 +15,14 @@ from earmark.core.budget import Budget
 from earmark.core.errors import AccessError, UsageError, missing_extra
 from earmark.core.ids import checked_name
 from earmark.core.records import Json
-from earmark.core.results import checked_result, describe_error, error_result, unparsed_result
-from earmark.service import calls, hosted, steps
+from earmark.core.results import describe_error, error_result
+from earmark.service import calls, hosted, results, steps
 from earmark.service.assistant import Assistant
 from earmark.service.calls import Call
 from earmark.service.hosted_locks import HostedLocks, Run
 from earmark.service.memory import Memory, services_of
 from earmark.service.options import Options, make_assistant
-from earmark.service.tools import memory_tools as own_tools
+from earmark.service.tools import make_memory_tools
 from earmark.service.turns import ToolContext, running_tool
 
 try:
@@ -55,7 +55,7 @@ class _State(AgentState[Any]):
     cursor: NotRequired[Annotated[dict[str, int], OmitFromInput]]
 
 
-_KEYS = ("task", "pins", "summary", "preferences", "receipt", "system", "cursor")
+_KEYS = _State.__annotations__.keys() - AgentState.__annotations__.keys()
 
 
 class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
@@ -85,7 +85,7 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         memory._checkpointer.checks_owners = True
         self._locks = HostedLocks(self._services.locks)
         self._latest: tuple[_Request, Assistant] | None = None
-        self.tools = own_tools() if memory_tools else []
+        self.tools = make_memory_tools() if memory_tools else []
 
     def _assistant(self, request: _Request) -> Assistant:
         """The host may change its model, tools or prompt on any call."""
@@ -134,7 +134,7 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
     ) -> steps.Steps[ExtendedModelResponse[Any]]:
         given: Json = dict(request.state)
         try:
-            call, assistant = self._call(run), self._assistant(request)
+            call, assistant = self._call(run, given), self._assistant(request)
             hosted.check_input(assistant, call, given)
         except (AccessError, UsageError) as error:
             # A step that raises cannot change the state. This one takes the input out; the run's last step raises.
@@ -147,42 +147,37 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
             state = given | hosted.caught_up(
                 self._services, call, given, own_checkpointer=_saved_here(), time_travel=travel
             )
-        stored = {message.id: message for message in given["messages"]}
-        edits = {each.id: each for each in request.messages if each is not stored.get(each.id)}
-        state, reply = yield from hosted.turn(assistant, call, state, edits)
+        hosted.withdraw(self._services, call, given, run.reply_id)
+        state, reply = yield from hosted.turn(assistant, call, state, given["messages"], request.messages)
+        run.reply_id = reply.id if reply else None
         last = responses[-1] if responses else ModelResponse([])
         return _response(given, state, [reply, *last.result[1:]] if reply else [], last.structured_response)
 
-    def _call(self, run: Run) -> Call:
-        return hosted.admit(self._services, _options(), self._default_user, run.lease)
+    def _call(self, run: Run, state: Mapping[str, Any]) -> Call:
+        return hosted.admit(self._services, _options(), self._default_user, run.lease, state)
 
-    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]) -> _Result:
-        with self._locks.step(*_place()) as run:
-            call = self._call(run)
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]) -> Any:
+        with (
+            self._locks.step(*_place()) as run,
+            running_tool(ToolContext(self._services, self._call(run, request.state), request.state)),
+        ):
             try:
-                with running_tool(ToolContext(self._services, call, request.state)):
-                    result = unparsed_result(request.tool_call) or handler(request)
+                output = results.settled(request.tool_call) or handler(request)
             except Exception as error:
-                result = _failed(request, error)
-            return self._kept(call, request, result)
+                output = _failed(request, error)
+            return results.kept(request.tool_call, output)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Result]]
-    ) -> _Result:
+    ) -> Any:
         async with self._locks.astep(*_place()) as run:
-            call = await asyncio.to_thread(self._call, run)
-            try:
-                with running_tool(ToolContext(self._services, call, request.state)):
-                    result = unparsed_result(request.tool_call) or await handler(request)
-            except Exception as error:
-                result = _failed(request, error)
-            return await asyncio.to_thread(self._kept, call, request, result)
-
-    def _kept(self, call: Call, request: ToolCallRequest, result: _Result) -> _Result:
-        if isinstance(result, ToolMessage):
-            result = checked_result(request.tool_call, result)
-            hosted.keep_result(self._services, call, result)
-        return result
+            call = await asyncio.to_thread(self._call, run, request.state)
+            with running_tool(ToolContext(self._services, call, request.state)):
+                try:
+                    output = await asyncio.to_thread(results.settled, request.tool_call) or await handler(request)
+                except Exception as error:
+                    output = _failed(request, error)
+                return await asyncio.to_thread(results.kept, request.tool_call, output)
 
     def after_agent(self, state: _State, runtime: object) -> None:
         with self._locks.step(*_place()) as run:
@@ -196,9 +191,9 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         run.over = True
         if run.refusal:
             raise run.refusal
-        hosted.finish(
-            self._services, self._call(run), state, self._options.budget.tokens, own_checkpointer=_saved_here()
-        )
+        call = self._call(run, state)
+        hosted.withdraw(self._services, call, state, run.reply_id)
+        hosted.finish(self._services, call, state, self._options.budget.tokens, own_checkpointer=_saved_here())
 
 
 def _options() -> Json:

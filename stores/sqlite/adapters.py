@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.store.base import Op, Result
+from langgraph.store.base import BaseStore, Op, Result
 from langgraph.store.sqlite import SqliteStore
 
 from earmark.stores.sqlite.connections import Connections
@@ -33,16 +33,17 @@ class Saver(SqliteSaver):
             yield cursor
 
 
-class Store(SqliteStore):
-    """Serves async callers too, which SqliteStore refuses."""
+class Store(BaseStore):
+    """SqliteStore on a pooled connection. It serves async callers too, which SqliteStore refuses."""
 
     def __init__(self, connections: Connections) -> None:
-        super().__init__(connections.connect())
         self._connections = connections
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        with self._connections.explained():
-            return super().batch(ops)
+        with self._connections.borrowed() as connection:
+            store = SqliteStore(connection)
+            store.is_setup = True
+            return store.batch(ops)
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         return await asyncio.to_thread(self.batch, list(ops))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.store.sqlite import SqliteStore
 
 from earmark.core.errors import BusyError, EarmarkError, StorageError
 from earmark.stores import schema
@@ -34,6 +35,7 @@ class SqliteBackend:
             self._connections.close()
             raise
         self.saver = Saver(self._connections)
+        self.store = Store(self._connections)
         self.keywords = Fts5()
 
     def _prepare(self) -> None:
@@ -63,8 +65,7 @@ class SqliteBackend:
     def _migrate(self) -> None:
         with closing(self._connections.connect()) as connection:
             SqliteSaver(connection).setup()
-        self.store = Store(self._connections)
-        self.store.setup()
+            SqliteStore(connection).setup()
         if pending := self._pending():
             with self.write() as sql:
                 schema.apply(sql, MIGRATIONS, pending)
@@ -138,5 +139,4 @@ class SqliteBackend:
         return path in files or self._locks in path.parents
 
     def close(self) -> None:
-        self.store.conn.close()
         self._connections.close()

@@ -1,11 +1,14 @@
 """Connections to one SQLite file, and their transactions."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 from earmark.core.errors import BusyError, EarmarkError, StorageError
 
@@ -58,6 +61,7 @@ class Connections:
         # SQLite makes a waiting writer sleep and poll. Within a process, a lock hands over at once.
         self._writer = threading.Lock()
         self._closed = False
+        _pools().add(self)
 
     @property
     def current(self) -> SqliteSql | None:
@@ -79,8 +83,6 @@ class Connections:
 
     @contextmanager
     def _begin(self, write: bool) -> Iterator[SqliteSql]:
-        if self._closed:
-            raise StorageError("this Memory is closed: open it again, or use it inside its `with` block")
         if write and not self._writer.acquire(timeout=self._wait):
             raise self._busy()
         connection = None
@@ -101,7 +103,19 @@ class Connections:
                 if write:
                     self._writer.release()
 
+    @contextmanager
+    def borrowed(self) -> Iterator[sqlite3.Connection]:
+        """For a caller that runs its own transactions."""
+        with self.explained():
+            connection = self._take()
+            try:
+                yield connection
+            finally:
+                self._give_back(connection)
+
     def _take(self) -> sqlite3.Connection:
+        if self._closed:
+            raise StorageError("this Memory is closed: open it again, or use it inside its `with` block")
         try:
             return self._idle.pop()
         except IndexError:
@@ -132,5 +146,23 @@ class Connections:
 
     def close(self) -> None:
         self._closed = True
-        while self._idle:
-            self._idle.pop().close()
+        self.close_idle()
+
+    def close_idle(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+
+@cache
+def _pools() -> WeakSet[Connections]:
+    """A connection must not cross a fork: the child would take the parent's locks for its own, and lose writes."""
+    pools = WeakSet[Connections]()
+
+    def close_idle() -> None:
+        for pool in list(pools):
+            pool.close_idle()
+
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=close_idle)
+    return pools

@@ -5,7 +5,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from earmark.core.messages import block_text, calls_of, dumps, text_of
+from earmark.core.messages import attachments_of, calls_of, dumps, text_of
 from earmark.core.tokens import count_message, count_text
 
 _MAX_CHARS_PER_TOKEN = 8
@@ -49,7 +49,7 @@ def clip_message(message: BaseMessage, tokens: int, *, pageable: bool) -> BaseMe
         clipped.tool_calls = [call | {"args": _clip_arguments(call["args"], each)} for call in calls]
 
     text, media = text_of(message), list[Any]()
-    attachments = [] if isinstance(message, AIMessage) else _attachments(message)
+    attachments = attachments_of(message)
     for block in attachments:
         trial = clipped.model_copy(update={"content": [*media, block]})
         if count_message(trial) <= tokens - min(count_text(text), tokens // 4) - 20:
@@ -60,11 +60,6 @@ def clip_message(message: BaseMessage, tokens: int, *, pageable: bool) -> BaseMe
     text = clip_text(text, tokens - count_message(clipped) - 4, gap)
     clipped.content = [{"type": "text", "text": text}, *media] if media else text
     return clipped
-
-
-def _attachments(message: BaseMessage) -> list[Any]:
-    blocks = [] if isinstance(message.content, str) else message.content
-    return [block for block in blocks if isinstance(block, dict) and not block_text(block)]
 
 
 def _clip_arguments(arguments: dict[str, Any], tokens: int) -> dict[str, Any]:

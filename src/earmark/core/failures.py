@@ -59,6 +59,11 @@ def overflow_limit(error: BaseException) -> int | None:
     return int(stated[1].replace(",", "")) if stated else 0
 
 
+def is_rejection(error: BaseException) -> bool:
+    """Whether the provider objects to something in the request other than its size."""
+    return _status(list(_causes(error))) in (400, 415, 422) and overflow_limit(error) is None
+
+
 def describe_failure(error: BaseException) -> str:
     """One line with the cause and the fix. It never holds a key or a control character."""
     if isinstance(error, EarmarkError):

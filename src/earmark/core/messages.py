@@ -43,6 +43,13 @@ def block_text(block: Json) -> str:
     return str(block.get("text") or "") if block.get("type") in ("text", "input_text", "output_text") else ""
 
 
+def attachments_of(message: BaseMessage) -> list[Any]:
+    """The blocks of a user's or tool's message that are not text."""
+    if isinstance(message.content, str) or isinstance(message, AIMessage):
+        return []
+    return [block for block in message.content if isinstance(block, dict) and not block_text(block)]
+
+
 def calls_of(message: BaseMessage) -> list[Any]:
     calls: list[Any] = vars(message).get("tool_calls", [])  # isinstance is slow on pydantic classes.
     return calls

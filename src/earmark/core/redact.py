@@ -8,11 +8,12 @@ from typing import Any
 from langchain_core.messages import BaseMessage, ToolMessage
 
 from earmark.core.errors import UsageError
-from earmark.core.messages import calls_of, text_of
+from earmark.core.messages import calls_of, full_text, text_of
 
 MIN_CHARS, MAX_CHARS = 3, 10_000
 # The values of these keys hold a message together, and are not anybody's words.
 _STRUCTURE = frozenset({"type", "id", "tool_call_id", "status", "role", "mime_type"})
+_BLANKS = ("[forgotten]", "[…]")
 _NOTE_TOOLS = ("remember", "update_task")
 _FREE_FORM = frozenset({"args", "input", "artifact"})
 
@@ -39,7 +40,7 @@ class Needle:
         # Tool results often hold JSON, where quotes and accents are escaped.
         spellings = {text} | {json.dumps(each)[1:-1] for each in (text, text.lower(), text.upper(), text.title())}
         self._pattern = re.compile("|".join(r"\s+".join(map(re.escape, _fold(each).split())) for each in spellings))
-        self._blank = next(blank for blank in ("[forgotten]", "[…]", "_") if not self._pattern.search(_fold(blank)))
+        self._blank = next(blank for blank in (*_BLANKS, "_") if not self._pattern.search(_fold(blank)))
 
     def _spans(self, text: str) -> list[tuple[int, int]]:
         if not (found := list(self._pattern.finditer(_fold(text)))):
@@ -101,3 +102,9 @@ def without_notes(message: BaseMessage) -> BaseMessage:
     blanked = [call | {"args": {}} if call["name"] in _NOTE_TOOLS else call for call in calls]
     # Providers keep copies of the arguments in content blocks and additional_kwargs.
     return message.model_copy(update={"tool_calls": blanked, "content": text_of(message), "additional_kwargs": {}})
+
+
+def is_blanked(message: BaseMessage) -> bool:
+    """Whether something was forgotten from it."""
+    emptied = any(call["name"] in _NOTE_TOOLS and not call["args"] for call in calls_of(message))
+    return emptied or any(blank in full_text(message) for blank in _BLANKS)

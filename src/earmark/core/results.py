@@ -26,7 +26,7 @@ def error_result(call: ToolCall, text: str) -> ToolMessage:
 
 
 def checked_result(call: ToolCall, result: ToolMessage) -> ToolMessage:
-    """It gets its id now, so that one rescued after a crash is known for the same message."""
+    """A copy that can be stored, or an error result if it is past the limits."""
     try:
         return cast(ToolMessage, checked_message(result))
     except UsageError as error:

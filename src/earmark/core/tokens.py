@@ -51,6 +51,8 @@ def count_message(message: BaseMessage) -> int:
     fields = vars(message)
     for call in (*fields.get("tool_calls", ()), *fields.get("invalid_tool_calls", ())):
         total += _TOOL_OVERHEAD + _count_json([call.get("id"), call.get("name"), call.get("args")])
+    if legacy_call := message.additional_kwargs.get("function_call"):
+        total += _TOOL_OVERHEAD + _count_json(legacy_call)
     if "tool_call_id" in fields:
         total += count_text(fields["tool_call_id"])
     return total
@@ -74,7 +76,8 @@ def _count_content(content: object) -> int:
     if isinstance(source, Mapping) and source.get("type") in ("text", "content"):
         return _count_content(source.get("data") or source.get("content"))
     if kind in _MEDIA_TYPES or "base64" in content or ("type" not in content and not _MEDIA_KEYS.isdisjoint(content)):
-        return _MEDIA_ALLOWANCE
+        # A tool's own data may look like a file block, and is then sent as text.
+        return _MEDIA_ALLOWANCE + _count_content(content.get("content") or "")
     if kind == "tool_result":
         return _TOOL_OVERHEAD + _count_content(content.get("content"))
     return _count_json(content)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from earmark.core.clip import clip_message
-from earmark.core.messages import full_text
+from earmark.core.messages import attachments_of, full_text, text_of
 from earmark.core.pairing import Group, grouped, with_pairs
 from earmark.core.tokens import count_message
 
@@ -23,6 +23,19 @@ def request_of(messages: Sequence[BaseMessage]) -> HumanMessage | None:
 
 def awaits_reply(messages: Sequence[BaseMessage]) -> bool:
     return bool(messages) and not isinstance(messages[-1], AIMessage)
+
+
+def without_suspects(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """Leave out what a provider may have rejected in earlier turns: unanswered messages, and attachments."""
+    kept, request = list[BaseMessage](), request_of(messages)
+    for index, message in enumerate(messages):
+        if message is request:
+            return [*kept, *messages[index:]]
+        if message.type == "human" == messages[index + 1].type:
+            continue
+        note = {"content": f"{text_of(message)}\n[attachments left out]"}
+        kept.append(message.model_copy(update=note) if attachments_of(message) else message)
+    return kept
 
 
 @dataclass(frozen=True)

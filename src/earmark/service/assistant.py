@@ -14,14 +14,14 @@ from langchain_core.runnables import Runnable
 from earmark.core import prompt
 from earmark.core.budget import MIN_ROOM, Budget, check_fits
 from earmark.core.errors import ModelError
-from earmark.core.failures import describe_failure, overflow_limit
+from earmark.core.failures import describe_failure, is_rejection, overflow_limit
 from earmark.core.inputs import checked_message
 from earmark.core.layout import Layout, Material, Request, fixed_parts
-from earmark.core.messages import calls_of, text_of
+from earmark.core.messages import attachments_of, calls_of, text_of
 from earmark.core.pairing import with_sound_calls
 from earmark.core.receipts import new_receipt, with_reply
 from earmark.core.records import Json
-from earmark.core.window import Allowance, evictions, request_of
+from earmark.core.window import Allowance, evictions, request_of, without_suspects
 from earmark.service import knowledge, ledger, recalling, recording
 from earmark.service.calls import Call
 from earmark.service.limits import Limit
@@ -69,7 +69,8 @@ class Assistant:
             receipt = new_receipt(request.id if request else None)
         with self.services.backend.read() as sql:
             preferences, refused = resolve_preferences(sql, call, state["messages"])
-            receipt = receipt | {"budget": self.limit.current(), "refused": refused}
+            limit = min(self.limit.current(), receipt["budget"]) if receipt["overflows"] else self.limit.current()
+            receipt = receipt | {"budget": limit, "refused": refused}
             layout = self._layout(call, {**state, "preferences": preferences, "receipt": receipt})
         receipt["room"] = {"window": layout.allowance.window, "summary": layout.summary_allowance}
         return {"receipt": receipt} | ({} if preferences == state.get("preferences") else {"preferences": preferences})
@@ -130,10 +131,18 @@ class Assistant:
         layout = self._layout(call, state)
         request, quoted = self._request(call, state, layout)
         answer = self._lost_reply(call, state) or (yield Ask(self.model, request.messages))
+        if isinstance(answer, Exception) and is_rejection(answer):
+            plain = without_suspects(state["messages"])
+            if plain != state["messages"]:
+                request, quoted = self._request(call, {**state, "messages": plain}, layout)
+                answer = yield Ask(self.model, request.messages)
         if isinstance(answer, Exception):
-            window, floor = overflow_limit(answer), sum(self.fixed(state).values()) + MIN_ROOM
-            if window is not None and self.limit.lower(sum(request.tokens.values()), window, floor):
-                return {"receipt": state["receipt"] | {"overflows": state["receipt"]["overflows"] + 1}}
+            if (window := overflow_limit(answer)) is not None:
+                floor = sum(self.fixed(state).values()) + MIN_ROOM
+                attached = any(map(attachments_of, request.messages))
+                if lower := self.limit.lower(sum(request.tokens.values()), window, floor=floor, attachments=attached):
+                    receipt = state["receipt"]
+                    return {"receipt": receipt | {"overflows": receipt["overflows"] + 1, "budget": lower}}
             raise ModelError(describe_failure(answer)) from answer
         message = with_sound_calls(checked_message(message_chunk_to_message(answer)))
         if calls_of(message) and self._out_of_rounds(state["receipt"]):

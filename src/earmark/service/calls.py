@@ -10,7 +10,7 @@ from earmark.core.preferences import validated
 from earmark.core.records import Preference, Scope
 from earmark.service import knowledge
 from earmark.service.services import Services, check_owner
-from earmark.stores import threads
+from earmark.stores import threads, transcript
 from earmark.stores.backend import Lease as Lease
 from earmark.stores.threads import ThreadRow
 
@@ -60,7 +60,9 @@ def look_up(services: Services, options: Mapping[str, Any]) -> ThreadRow | None:
     return thread
 
 
-def describe(services: Services, options: Mapping[str, Any], default_user: str | None) -> tuple[Call, ThreadRow | None]:
+def describe(
+    services: Services, options: Mapping[str, Any], default_user: str | None, *, resuming: bool
+) -> tuple[Call, ThreadRow | None]:
     """Check a call's options, and that its thread is the caller's. Nothing is stored."""
     given = default_user if options.get("user_id") is None else options["user_id"]
     user = ANONYMOUS if given is None else checked_name(given, "user_id")
@@ -74,6 +76,11 @@ def describe(services: Services, options: Mapping[str, Any], default_user: str |
     with services.backend.glance() as sql:
         thread = threads.find(sql, thread_id)
         specs = knowledge.specs(sql) if stated else {}
+        if resuming and scope is None and thread and thread.scope == "user":
+            # The rest of a turn is as private as its start.
+            scope = next(
+                (None if each.shared else "thread" for each in transcript.latest(sql, thread, "user", 1)), None
+            )
     if thread:
         check_owner(thread, user)
     # A thread keeps the scope it began with, so that resuming an incognito chat does not expose it.

@@ -1,6 +1,6 @@
 """A turn inside another agent's loop, where one hook must do what the graph's guard and nodes do."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,8 +21,9 @@ from earmark.stores.backend import Lease
 State = Mapping[str, Any]
 
 
-def admit(services: Services, options: Json, default_user: str | None, lease: Lease | None) -> Call:
-    call, thread = calls.describe(services, options, default_user)
+def admit(services: Services, options: Json, default_user: str | None, lease: Lease | None, state: State) -> Call:
+    resuming = bool(state["messages"]) and state["messages"][-1].type != "human"
+    call, thread = calls.describe(services, options, default_user, resuming=resuming)
     if thread is None:
         calls.claim(services, call)
     return replace(call, lease=lease)
@@ -65,11 +66,11 @@ def caught_up(services: Services, call: Call, state: State, *, own_checkpointer:
 
 
 def turn(
-    assistant: Assistant, call: Call, state: State, edits: Mapping[Any, BaseMessage]
+    assistant: Assistant, call: Call, state: State, given: list[BaseMessage], offered: Sequence[BaseMessage]
 ) -> Steps[tuple[Json, BaseMessage | None]]:
     """Everything up to the model's next message. Return the new state without that message, and the message.
 
-    `edits` are other middleware's versions of messages, by id, for the request only.
+    `given` is the host's messages, and `offered` is those as earlier middleware would have the model see them.
     """
     now = dict(state)
     now |= assistant.record(call, now)
@@ -79,9 +80,8 @@ def turn(
             now |= assistant.trim(call, now)
         if assistant.has_backlog(call, now):
             now |= yield from assistant.summarize(call, now)
-        update = yield from assistant.reply(
-            call, now | {"messages": [edits.get(each.id, each) for each in now["messages"]]}
-        )
+        shown = _as_offered(now["messages"], given, offered)
+        update = yield from assistant.reply(call, now | {"messages": shown})
         replies = update.pop("messages", [])
         now |= update
         if replies:
@@ -89,11 +89,29 @@ def turn(
     return now, None
 
 
-def keep_result(services: Services, call: Call, result: BaseMessage) -> None:
-    """Store a tool's result at once: after a crash, the host discards it when new input comes."""
-    with services.writing(call.user, call.thread_id) as (sql, thread):
-        if not transcript.known(sql, thread, [str(result.id)]):
-            ledger.append(services, sql, thread, [(result, services.now())], shared=call.shared)
+def _as_offered(
+    window: list[BaseMessage], given: list[BaseMessage], offered: Sequence[BaseMessage]
+) -> list[BaseMessage]:
+    """The window, with the edits, additions and removals that turn `given` into `offered`."""
+    if list(offered) == given:
+        return window
+    had, has = {each.id: each for each in given}, {each.id: each for each in window}
+    # What the window gained from the transcript is older than anything that the host has.
+    shown = [each for each in window if each.id not in had]
+    for each in offered:
+        if each.id not in had:
+            shown.append(each)
+        elif each.id in has:  # Where the host's copy is stale, as after a forget, so is an edit of it.
+            shown.append(each if has[each.id] == had[each.id] else has[each.id])
+    return shown
+
+
+def withdraw(services: Services, call: Call, state: State, reply_id: str | None) -> None:
+    """Take back the run's last reply if other middleware has rejected or replaced it."""
+    if reply_id and all(message.id != reply_id for message in state["messages"]):
+        with services.writing(call.user, call.thread_id) as (sql, thread):
+            for place in transcript.known(sql, thread, [reply_id]).values():
+                ledger.cut(services, sql, thread, place.position, keep_manual=False)
 
 
 def finish(services: Services, call: Call, state: State, limit: int, *, own_checkpointer: bool) -> None:

@@ -25,6 +25,7 @@ class Run:
     steps: int = 0
     over: bool = False
     begun: bool = False
+    reply_id: str | None = None
     refusal: Exception | None = None
     timer: threading.Timer | None = None
     mutex: threading.Lock = field(default_factory=threading.Lock)

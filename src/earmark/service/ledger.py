@@ -89,6 +89,14 @@ def cut(services: Services, sql: Sql, thread: ThreadRow, start: int, *, keep_man
     return counts
 
 
+def drop_tail(services: Services, sql: Sql, thread: ThreadRow, start: int) -> None:
+    """Delete last messages from which nothing derives yet."""
+    services.search.remove(sql, thread, start, thread.size)
+    transcript.cut(sql, thread, start)
+    thread.size = start
+    threads.save(sql, thread)
+
+
 def set_journal(sql: Sql, thread: ThreadRow, replacement: Sequence[Change]) -> None:
     journal.replace_changes(sql, thread, replacement)
     thread.state = changes.total(replacement)

@@ -30,12 +30,18 @@ class Limit:
             return min(self.ceiling, max(self._floor, int(learned["tokens"])))
         return self.ceiling
 
-    def lower(self, sent: int, stated_window: int, floor: int = 0) -> bool:
-        """Remember a lower limit after the provider refused `sent` tokens. False if there is none to try."""
+    def lower(self, sent: int, stated_window: int, *, floor: int = 0, attachments: bool = False) -> int | None:
+        """A lower limit to try after the provider refused `sent` tokens, or None if there is none.
+
+        It is remembered, unless the fault lay in this request's count: an attachment can cost any number of tokens.
+        """
         tokens = max(floor, self._floor, shrunk(sent, stated_window))
         if tokens >= sent:
-            return False
-        tokens = min(tokens, self.current())
-        with self._services.backend.write() as sql:
-            settings.put(sql, self._key, {"tokens": tokens, "until": (self._services.now() + _LEARNED_FOR).timestamp()})
-        return True
+            return None
+        miscounted = stated_window > 2 * sent if stated_window else attachments
+        if not miscounted:
+            tokens = min(tokens, self.current())
+            with self._services.backend.write() as sql:
+                until = self._services.now() + _LEARNED_FOR
+                settings.put(sql, self._key, {"tokens": tokens, "until": until.timestamp()})
+        return tokens

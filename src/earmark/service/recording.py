@@ -13,8 +13,9 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage, To
 from earmark.core import changes
 from earmark.core.errors import NotFoundError
 from earmark.core.messages import calls_of, digest, text_of
-from earmark.core.pairing import grouped, interrupted, unanswered
+from earmark.core.pairing import grouped, interrupted
 from earmark.core.records import Json
+from earmark.core.redact import is_blanked
 from earmark.core.task import after_results
 from earmark.core.tokens import count_text
 from earmark.service import knowledge, ledger
@@ -22,7 +23,6 @@ from earmark.service.calls import Call
 from earmark.service.services import Services
 from earmark.stores import transcript
 from earmark.stores.backend import Sql
-from earmark.stores.checkpointer import thread_config
 from earmark.stores.threads import ThreadRow
 from earmark.stores.transcript import Known
 
@@ -36,22 +36,28 @@ def record(services: Services, call: Call, state: Mapping[str, Any], limit: int,
         call.lease.check()
     given: list[BaseMessage] = list(state.get("messages", ()))
     with services.writing(call.user, call.thread_id) as (sql, thread):
-        if state.get("cursor"):
-            after = changes.blank() | {key: state[key] for key in changes.blank() if key in state}
-        else:
-            after = changes.blank() | thread.state
-            after |= {key: state[key] for key in after if state.get(key)}
+        after = _starting_point(state, thread)
         seen = after["cursor"].get("seen", after["cursor"]["start"])
         resumed, missed = ledger.unseen(sql, thread, seen)
         start = resumed if resumed > seen else after["cursor"]["start"]
 
-        known = transcript.known(sql, thread, [str(message.id) for message in (*given, *missed)])
+        if missed and all(isinstance(each, ToolMessage) for each in missed):
+            given, missed = _with_stored_results(services, sql, thread, given, missed)
+
+        checked = services.checked(thread.key)
+        known = {str(each.id): hit[1] for each in given if (hit := checked.get(each.id)) and hit[0] is each}
+        unchecked = [message for message in given if message.id not in known]
+        known |= transcript.known(sql, thread, [str(message.id) for message in (*unchecked, *missed)])
         fresh = []
-        for message in given:
+        for message in unchecked:
             if (place := known.get(str(message.id))) is None:
                 fresh.append(message)
             elif place.digest != digest(message):
-                _edit(services, sql, thread, call, place.position, message)
+                before, kept = _edit(services, sql, thread, call, place.position, message, manual=manual)
+                given = [kept if each is message else each for each in given]
+                after["system"] = [
+                    text for text in after["system"] if before.type != "system" or text != text_of(before)
+                ]
         old = _in_window(given, missed, known, start, keep_first=bool(state.get("cursor")) and resumed <= seen)
 
         system = [text_of(message) for message in given if message.type == "system"]
@@ -70,16 +76,39 @@ def record(services: Services, call: Call, state: Mapping[str, Any], limit: int,
         after["cursor"] = after["cursor"] | {"start": start, "seen": thread.size}
         ledger.note_state(sql, thread, after, manual=manual)
 
+    checked.clear()
+    checked.update({each.id: (each, known[str(each.id)]) for each in old})
     update = {key: value for key, value in after.items() if value != state.get(key)}
     window = [message for message in (*old, *fresh) if message.type != "system"]
-    if [message.id for message in window] != [message.id for message in given]:
+    if list(map(id, window)) != list(map(id, state.get("messages", ()))):
         update["messages"] = window
     return update
 
 
+def _starting_point(state: Mapping[str, Any], thread: ThreadRow) -> Json:
+    """A state with no cursor has never met this thread, so all but its input comes from the journal."""
+    blank = changes.blank()
+    if state.get("cursor"):
+        return blank | {key: state[key] for key in blank if key in state}
+    return blank | thread.state | {key: state[key] for key in blank if state.get(key)}
+
+
+def _with_stored_results(
+    services: Services, sql: Sql, thread: ThreadRow, given: list[BaseMessage], stored: list[BaseMessage]
+) -> tuple[list[BaseMessage], list[BaseMessage]]:
+    """Tools store their results as they finish. Where the state has them too, its order and its versions win."""
+    head = max((index for index, each in enumerate(given) if calls_of(each)), default=len(given))
+    held = list(takewhile(lambda each: isinstance(each, ToolMessage), given[head + 1 :]))
+    if not held or [each.id for each in held] == [each.id for each in stored]:
+        return given, stored
+    ledger.drop_tail(services, sql, thread, thread.size - len(stored))
+    answered, end = {vars(each)["tool_call_id"] for each in held}, head + 1 + len(held)
+    return [*given[:end], *(each for each in stored if vars(each)["tool_call_id"] not in answered), *given[end:]], []
+
+
 def system_texts(held: Sequence[str], given: Sequence[str], limit: int) -> list[str]:
     """System messages outlive trimming. Old ones give way only when all together pass a quarter of the limit."""
-    texts = list(dict.fromkeys(text for text in (*held, *given) if text.strip()))
+    texts = [text for text in dict.fromkeys([*(each for each in held if each not in given), *given]) if text.strip()]
     while given and texts and texts[0] not in given and sum(map(count_text, texts)) > limit // 4:
         del texts[0]
     return texts
@@ -114,50 +143,40 @@ def _with_interrupted(old: Sequence[BaseMessage], fresh: Sequence[BaseMessage]) 
     return closed[len(last) :]
 
 
-def _edit(services: Services, sql: Sql, thread: ThreadRow, call: Call, position: int, message: BaseMessage) -> None:
+def _edit(
+    services: Services, sql: Sql, thread: ThreadRow, call: Call, position: int, message: BaseMessage, *, manual: bool
+) -> tuple[BaseMessage, BaseMessage]:
+    """Return the stored message, and the one that stands now."""
     (old,) = transcript.between(sql, thread, position, position + 1)
+    # A client that resends its own copy of the history must not bring back what was forgotten.
+    if is_blanked(old.message) and not manual:
+        return old.message, old.message
     entry = ledger.overwrite(services, sql, thread, old, message)
     if isinstance(message, HumanMessage):
         knowledge.retract(sql, thread, [str(message.id)])
         if call.scope != "window":
             knowledge.learn(sql, thread, entry, by_date=True)
+    return old.message, message
 
 
-def rescue_results(services: Services, call: Call) -> None:
-    """Keep the results of tools that finished in a step that did not. New input makes LangGraph discard them."""
-    with services.reading(call.user, call.thread_id) as (sql, thread):
-        last = transcript.between(sql, thread, thread.size - 1, thread.size)
-    if not (last and calls_of(last[0].message)):
-        return
-    saved = services.checkpointer.get_tuple(thread_config(thread.id))
-    writes = [value for _, channel, value in (saved and saved.pending_writes) or () if channel == "messages"]
-    results = {
-        message.tool_call_id: message
-        for value in writes
-        for message in (value if isinstance(value, list) else [value])
-        if isinstance(message, ToolMessage) and message.id
-    }
-    finished = [results[each["id"]] for each in unanswered([last[0].message]) if each["id"] in results]
-    with services.writing(call.user, thread.id) as (sql, thread):
-        ledger.append(services, sql, thread, [(message, services.now()) for message in finished], shared=call.shared)
-
-
-def branch(services: Services, call: Call, checkpoint_id: str, limit: int) -> None:
-    """Before going on from an earlier checkpoint, take the transcript back to it."""
-    if checkpoint_id == services.checkpointer.latest_id(call.thread_id):
-        return
-    saved = services.checkpointer.get_tuple(
-        {"configurable": {"thread_id": call.thread_id, "checkpoint_id": checkpoint_id}}
-    )
+def earlier_state(services: Services, thread_id: str, checkpoint_id: str) -> Json | None:
+    """The state at a checkpoint, or None if that is the latest."""
+    if checkpoint_id == services.checkpointer.latest_id(thread_id):
+        return None
+    saved = services.checkpointer.get_tuple({"configurable": {"thread_id": thread_id, "checkpoint_id": checkpoint_id}})
     if saved is None:
         raise NotFoundError(
-            f"thread {call.thread_id!r} has no checkpoint {checkpoint_id!r}: only the last {services.keep_checkpoints}"
+            f"thread {thread_id!r} has no checkpoint {checkpoint_id!r}: only the last {services.keep_checkpoints}"
             " are kept (keep_checkpoints in Memory.open), and undo and forget clear them"
         )
-    state = saved.checkpoint["channel_values"]
+    return saved.checkpoint["channel_values"]
+
+
+def branch(services: Services, call: Call, state: Json, limit: int) -> None:
+    """Take the transcript back to an earlier state."""
     with services.writing(call.user, call.thread_id) as (sql, thread):
         rewind(services, sql, thread, state)
-        # The checkpoint may lie on a branch that was left, whose messages the transcript no longer has.
+        # The state may lie on a branch that was left, whose messages the transcript no longer has.
         record(services, call, state, limit, manual=True)
 
 

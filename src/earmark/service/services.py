@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
+
+from langchain_core.messages import BaseMessage
 
 from earmark.core.errors import AccessError, NotFoundError
 from earmark.core.ids import checked_id
@@ -14,6 +17,7 @@ from earmark.stores.backend import Backend, Sql
 from earmark.stores.checkpointer import Checkpointer
 from earmark.stores.locks import Locks
 from earmark.stores.threads import ThreadRow
+from earmark.stores.transcript import Known
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,12 @@ class Services:
     keep_checkpoints: int
     clock: Callable[[], datetime]
     default_users: set[str | None] = field(default_factory=set)  # Of the agents that were built on this Memory.
+
+    # By thread key: the message objects that were last found in its transcript, and where. The checkpointer hands a run
+    # the same objects only while nothing else has changed the thread, so these need not be looked up again.
+    checked: Callable[[int], dict[str | None, tuple[BaseMessage, Known]]] = field(
+        default_factory=lambda: lru_cache(256)(lambda key: {})
+    )
 
     def now(self) -> datetime:
         return utc(self.clock())

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable, RunnableConfig
+from langgraph.errors import GraphBubbleUp
 
 T = TypeVar("T")
 
@@ -57,6 +58,8 @@ def run(steps: Steps[T], perform: Callable[[Ask], BaseMessage] = ask) -> T:
     while isinstance(step, Ask):
         try:
             answer: BaseMessage | Exception = perform(step)
+        except GraphBubbleUp:
+            raise
         except Exception as error:
             answer = error
         step = _advance(steps, answer)
@@ -69,6 +72,8 @@ async def arun(steps: Steps[T], perform: Callable[[Ask], Awaitable[BaseMessage]]
     while isinstance(step, Ask):
         try:
             answer: BaseMessage | Exception = await perform(step)
+        except GraphBubbleUp:
+            raise
         except Exception as error:
             answer = error
         step = await asyncio.to_thread(_advance, steps, answer)

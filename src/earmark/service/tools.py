@@ -10,17 +10,16 @@ from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from pydantic import BaseModel
 
 from earmark.core import prompt
-from earmark.core.budget import check_fits
 from earmark.core.clip import leading
 from earmark.core.errors import UsageError
 from earmark.core.facts import same_fact
 from earmark.core.gate import check_remember
 from earmark.core.ids import storable
-from earmark.core.layout import fixed_parts
 from earmark.core.messages import full_text, text_of
 from earmark.core.records import Json
 from earmark.core.terms import content_terms
 from earmark.service import knowledge, recalling
+from earmark.service.results import check_pins
 from earmark.service.turns import tool_context
 from earmark.stores import transcript
 
@@ -116,11 +115,7 @@ def _update_task(
         if not any(pin in text_of(message) for message in state["messages"]):
             raise UsageError("`pin` must be copied word for word from a message")
         # A quarter of the budget stays free, so that the model cannot pin the conversation out of its own window.
-        receipt = state["receipt"]
-        fixed = fixed_parts([], 0, [*state["pins"], pin]) | {
-            key: receipt["tokens"][key] for key in ("instructions", "tools")
-        }
-        check_fits(receipt["budget"] * 3 // 4, fixed)
+        check_pins(state["receipt"], [*state["pins"], pin], share=0.75)
     listed = None if steps is None else [step.model_dump() for step in steps]
     fields = {"goal": goal, "steps": listed, "next_step": next_step, "notes": notes}
     return "Updated.", {
@@ -142,7 +137,7 @@ def _tool(function: Callable[..., Any], description: str, **options: Any) -> Bas
     return StructuredTool.from_function(refusing, name=name, description=description, handle_tool_error=True, **options)
 
 
-def memory_tools() -> list[BaseTool]:
+def make_memory_tools() -> list[BaseTool]:
     return [
         _tool(_remember, "Save a lasting fact about the user. quote: their exact words. replaces: a fact it corrects."),
         _tool(_recall, "Search earlier conversations."),

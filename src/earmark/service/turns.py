@@ -44,7 +44,8 @@ _context: ContextVar[ToolContext] = ContextVar("earmark_tool_context")
 def running_tool(context: ToolContext) -> Iterator[None]:
     token = _context.set(context)
     try:
-        yield
+        with context.services.locks.inside(context.call.thread_id):
+            yield
     finally:
         _context.reset(token)
 
