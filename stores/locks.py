@@ -30,11 +30,14 @@ class Locks:
             mark.clear()  # A task that was started meanwhile keeps the context.
             _inside.reset(token)
 
-    def claim(self, thread_id: str) -> "Claim":
+    def check_outside(self, thread_id: str) -> None:
         if (self, thread_id) in _inside.get(()):
             raise UsageError(
                 f"a tool cannot run or change thread {thread_id!r}, which is running it: use another thread"
             )
+
+    def claim(self, thread_id: str) -> "Claim":
+        self.check_outside(thread_id)
         return Claim(self._backend, thread_id, self._wait)
 
     @contextmanager

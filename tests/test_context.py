@@ -7,7 +7,7 @@ import threading
 from functools import partial
 
 import pytest
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from langchain_core.tools import tool
 
 from earmark import Budget, BudgetError, ModelError, build_graph
@@ -139,7 +139,8 @@ def test_a_tool_that_raises_is_unknown_or_gets_broken_json_has_an_error_result(t
     assert "the ledger is locked" in flat(results) and "not valid JSON" in flat(results)
 
 
-def test_ctrl_c_in_one_tool_keeps_the_other_result_and_runs_nothing_again(talk):
+@pytest.mark.parametrize("resume", [False, True])
+def test_ctrl_c_in_one_tool_keeps_the_other_result_and_runs_nothing_again(talk, resume):
     runs, paid = [], threading.Event()
 
     @tool
@@ -153,12 +154,18 @@ def test_ctrl_c_in_one_tool_keeps_the_other_result_and_runs_nothing_again(talk):
     def wait() -> str:
         """Wait."""
         runs.append("wait")
+        if runs.count("wait") > 1:
+            return "waited"
         paid.wait(5)
         raise KeyboardInterrupt
 
     chat = talk(calling(("pay", {}), ("wait", {})), tools=[pay, wait])
     with pytest.raises(KeyboardInterrupt):
         chat.say("go")
+    if resume:
+        chat.graph.invoke(None, config())
+        assert sorted(runs) == ["pay", "wait", "wait"] and chat.texts()[2:] == ["paid 40", "waited", "Done."]
+        return
     assert chat.say("Did it work?")["messages"][-1].content == "Done."
     assert sorted(runs) == ["pay", "wait"]
     assert "paid 40" in chat.prompt and "Interrupted" in chat.prompt
@@ -362,3 +369,10 @@ def test_receipts_add_up_and_stay_available(talk):
     assert receipt["evicted"] == [message.id for message in chat.user.transcript("t")[:2]]
     assert chat.user.receipts("t")[-1] == receipt and len(chat.user.receipts("t")) == 3
     assert "Ana" not in str(chat.user.receipts("t"))
+
+
+def test_an_edited_system_message_replaces_its_old_text(talk):
+    chat = talk()
+    for text in ("Answer as a pirate.", "Answer as a butler."):
+        chat.say([SystemMessage(text, id="rule"), ("user", "Hello.")])
+    assert "butler" in chat.prompt and "pirate" not in chat.prompt

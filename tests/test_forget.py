@@ -2,7 +2,9 @@
 
 import re
 import sqlite3
+import threading
 import unicodedata
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -11,7 +13,7 @@ from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.tools import tool
 from langgraph.types import interrupt
 
-from earmark import Budget, Memory, NotFoundError, UsageError
+from earmark import Budget, Memory, NotFoundError, UsageError, current_turn
 from earmark.service import ledger
 from earmark.service.memory import services_of
 from earmark.stores import lines
@@ -176,6 +178,10 @@ def test_text_that_only_a_pending_write_holds_goes_too(memory):
         ("Ana\n  Silva", "ana silva", "[forgotten]"),
         ('{"name": "Ren\\u00e9e"}', "Renée", '{"name": "[forgotten]"}'),
         ("100% of a_c and abc", "a_c", "100% of [forgotten] and abc"),
+        ("> Ana\n> Silva", "ana silva", "> [forgotten]"),
+        ('"Ana\\nSilva" at ?q=Ana%20Silva', "ana silva", '"[forgotten]" at ?q=[forgotten]'),
+        ("Ms O’Neill", "o'neill", "Ms [forgotten]"),
+        (unicodedata.normalize("NFD", "José, Jose"), "jose", "[forgotten], [forgotten]"),
         ("I forgot", "forgot", "I […]"),
         ("some text", "text", "some [forgotten]"),
     ],
@@ -194,7 +200,7 @@ def test_numbers_and_keys_in_tool_arguments_go(memory):
     assert "5550123" not in repr(user.transcript("t"))
 
 
-@pytest.mark.parametrize("text", ["", "  ", "ab", None])
+@pytest.mark.parametrize("text", ["", "  ", "ab", "\u0301" * 5, None])
 def test_a_very_short_text_is_refused(memory, text):
     with pytest.raises(UsageError):
         memory.user("ana").forget(text)
@@ -226,3 +232,53 @@ def test_erase_leaves_nothing_that_names_the_user(tmp_path):
         Talk(memory).say("My name is Ana. For this conversation, use tables.", user=SECRET)
         assert memory.user(SECRET).erase()["threads"] == 1
         assert on_disk(tmp_path / "memory.db") == 0 and list(memory.checkpointer.list(config())) == []
+
+
+def test_forgetting_a_whole_sentence_takes_the_facts_cut_from_it(memory):
+    chat = Talk(memory)
+    chat.say(f"My name is Ana and I live in {SECRET}. I'm allergic to peanuts.")
+    assert chat.user.forget(f"my name is Ana and I live in {SECRET}")["facts"] == 2
+    assert [fact.text for fact in chat.user.facts()] == ["I'm allergic to peanuts."]
+    assert SECRET.lower() not in everything(memory)
+
+
+def test_forget_waits_for_a_turn_that_is_about_to_repeat_the_text(memory):
+    asked, swept = threading.Event(), threading.Event()
+
+    def repeat(messages):
+        asked.set()
+        swept.wait(10)
+        return f"You live in {SECRET}."
+
+    chat = Talk(memory, repeat)
+    chat.user.remember(f"I live in {SECRET}.")
+    with ThreadPoolExecutor(2) as pool:
+        turn = pool.submit(chat.say, "Where do I live?")
+        asked.wait(10)
+        forgetting = pool.submit(chat.user.forget, SECRET)
+        while chat.user.facts() and not forgetting.done():
+            pass
+        swept.set()
+    assert turn.result() and forgetting.result()["messages"] == 1
+    assert SECRET.lower() not in everything(memory)
+
+
+@pytest.mark.parametrize("remove", [lambda user: user.forget(SECRET), lambda user: user.erase()])
+def test_a_tool_cannot_wipe_the_thread_that_runs_it_and_nothing_changes(memory, remove):
+    @tool
+    def wipe() -> str:
+        """Wipe."""
+        return str(remove(current_turn().memory))
+
+    chat = Talk(memory, lambda messages: tool_call("wipe") if messages[-1].type == "human" else "Hm.", tools=[wipe])
+    assert "which is running it" in chat.say(f"I live in {SECRET}.")["messages"][2].content
+    assert len(chat.user.facts()) == 1
+
+
+def test_a_client_that_resends_its_history_does_not_bring_the_text_back(memory):
+    chat, first = Talk(memory), HumanMessage(f"I live in {SECRET}.", id="first")
+    chat.say([first])
+    chat.user.forget(SECRET)
+    chat.say([first, HumanMessage("Hello.")])
+    assert SECRET not in chat.prompt and chat.user.facts() == []
+    assert chat.texts()[0] == "I live in [forgotten]."

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 from langchain_core.messages import HumanMessage, RemoveMessage
 from langchain_core.tools import tool
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Command, interrupt
 
@@ -187,3 +188,22 @@ def test_time_travel_reaches_as_far_as_the_setting(location):
         with pytest.raises(NotFoundError, match="only the last 10"):
             chat.graph.invoke(hello(), config(checkpoint_id=first["configurable"]["checkpoint_id"]))
         assert len(chat.texts()) == 18
+
+
+def test_a_resumed_turn_stays_as_private_as_it_began(memory):
+    @tool
+    def ask() -> str:
+        """Ask."""
+        return interrupt("Sure?")
+
+    chat = Talk(memory, lambda messages: "Quixbarrow" if messages[-1].type == "tool" else tool_call("ask"), tools=[ask])
+    chat.user.add_messages("t", [{"role": "user", "content": "Hello."}])
+    chat.say("Where am I?", scope="thread")
+    assert chat.graph.invoke(Command(resume="yes"), config())["messages"][-1].content == "Quixbarrow"
+    assert chat.user.recall("Quixbarrow") == []
+
+
+def test_it_runs_inside_a_graph_that_has_no_checkpointer(memory):
+    outer = StateGraph(MessagesState).add_node("agent", Talk(memory).graph).add_edge(START, "agent").compile()
+    assert outer.invoke({"messages": [("user", "Hello.")]}, config())["messages"][-1].content == "Noted."
+    assert len(memory.user("ana").transcript("t")) == 2

@@ -254,3 +254,30 @@ def test_window_scope_knows_only_the_window(memory):
     assert resolved(chat.chatter(2, scope="window"), "currency") == ("EUR", "thread")
     assert resolved(chat.say("What is my name?", scope="window"), "currency") == ("USD", "default")
     assert "Ana" not in chat.prompt and chat.summarizer.requests == [] and chat.user.preferences() == {}
+
+
+def test_turning_against_the_saved_format_ends_it_until_undone(chat):
+    chat.say("I prefer tables.")
+    assert resolved(chat.say("I don't like bullet points."), "format") == ("table", "saved")
+    assert resolved(chat.say("I don't like tables any more."), "format") == ("prose", "default")
+    chat.user.undo("t")
+    assert chat.user.preferences()["format"].value == "table"
+
+
+@pytest.mark.parametrize(
+    ("message", "kept"),
+    [("Soy alérgica al marisco.", True), ("No es el cacahuete. Soy alérgica al marisco.", False)],
+)
+def test_the_model_replaces_an_allergy_only_if_the_user_speaks_of_it(memory, message, kept):
+    old, new = "Soy alérgica al cacahuete", "Soy alérgica al marisco"
+    chat = Talk(memory, remembers(text=new, quote=new, replaces=old))
+    chat.user.remember(old)
+    chat.say(message)
+    assert facts(chat.user) == [old if kept else new]
+
+
+def test_a_message_with_the_same_id_in_another_thread_is_still_marked_outdated(memory):
+    user = memory.user("ana")
+    for thread, text in [("one", "I live in Lisbon."), ("two", "I live in Porto now.")]:
+        user.add_messages(thread, [{"role": "user", "content": text, "id": "1"}], learn=True)
+    assert {each.thread_id: each.outdated for each in user.recall("live")} == {"one": True, "two": False}

@@ -18,7 +18,7 @@ from earmark.cli.main import build_parser
 from earmark.core.records import Excerpt, Fact, Preference, Thread
 from earmark.graph import studio
 from earmark.service.importing import ImportReport
-from earmark.service.tools import memory_tools
+from earmark.service.tools import make_memory_tools
 from earmark.service.turns import Turn
 from talk import Talk
 
@@ -71,7 +71,7 @@ def surface(memory):
     state = chat.say("Hello.")
     for name, keys in (("nodes", chat.graph.nodes), ("state", state), ("receipt", state["receipt"])):
         yield f"{name}: {', '.join(sorted(keys))}"
-    for tool in memory_tools():
+    for tool in make_memory_tools():
         yield json.dumps(convert_to_openai_tool(tool)["function"], sort_keys=True)
 
 

@@ -4,6 +4,7 @@ import re
 
 import pytest
 from langchain_core.messages import HumanMessage
+from langgraph.errors import InvalidUpdateError
 
 from earmark import Budget, NotFoundError
 from earmark.testing import StandInModel, tool_call
@@ -110,3 +111,33 @@ def test_replaying_the_model_step_replaces_the_reply(memory):
     point = next(each for each in chat.graph.get_state_history(config()) if each.next == ("model",))
     chat.graph.invoke(None, config(checkpoint_id=point.config["configurable"]["checkpoint_id"]))
     assert chat.texts() == ["Hello.", "Take 2."]
+
+
+def test_undo_takes_back_every_message_of_one_input(memory):
+    chat = Talk(memory)
+    chat.say("Hello.")
+    chat.say([("user", "I live in Oslo."), ("user", "Any tips?")])
+    chat.user.undo("t")
+    assert chat.texts() == ["Hello.", "Noted."] and chat.user.facts() == []
+
+
+def test_a_private_turn_stays_private_when_its_branch_is_taken_again(memory):
+    chat = Talk(memory)
+    chat.say("Hello.")
+    early = chat.graph.get_state(config()).config["configurable"]["checkpoint_id"]
+    chat.say("I live in Oslo.", scope="thread")
+    late = chat.graph.get_state(config()).config["configurable"]["checkpoint_id"]
+    chat.say("Another way.", checkpoint_id=early)
+    chat.say("Back again.", checkpoint_id=late)
+    assert "I live in Oslo." in chat.texts()
+    assert chat.user.facts() == [] and chat.user.recall("Oslo") == []
+
+
+def test_an_edit_that_langgraph_refuses_cuts_nothing(memory):
+    chat = Talk(memory)
+    chat.say("Hello.")
+    early = chat.graph.get_state(config()).config
+    chat.say("I live in Oslo.")
+    with pytest.raises(InvalidUpdateError):
+        chat.graph.update_state(early, {"pins": ["x"]}, as_node="no such node")
+    assert len(chat.texts()) == 4 and len(chat.user.facts()) == 1

@@ -5,6 +5,7 @@ import unicodedata
 
 from earmark.core.fact_rules import INTRODUCTION
 from earmark.core.fact_words import ATTRIBUTE, CONDITION, DIET, KIN, SOFTWARE, either
+from earmark.core.terms import content_terms
 
 MAX_FACT_CHARS = 500
 
@@ -113,9 +114,12 @@ _SAYS_MORE = re.compile(
     r"|(?<!^i am )(?<!not )(?<!longer )\ballergic\b"
 )
 _ADJECTIVE = re.compile(r"(?:an|ish|ese|i|ic|ist|ch|ek|ss|sh|im|du|kh|ack|ite|ino|ina)$")
+_HEALTH = re.compile(
+    rf"\b(?:{CONDITION}|{DIET}|anaphyla\w+|insulin|diagnosed|i cannot (?:eat|drink))\b"
+    r"|al[eé]rg|аллерг|过敏|過敏|アレルギー|알레르기|糖尿病"
+)
 _CORE = re.compile(
-    rf"\b(?:{CONDITION}|{DIET}|anaphyla\w+|insulin|diagnosed|my pronouns|i cannot (?:eat|drink))\b"
-    r"|al[eé]rg|аллерг|过敏|過敏|アレルギー|알레르기|糖尿病|我叫|我的名字|我住在"
+    rf"{_HEALTH.pattern}|\bmy pronouns\b|我叫|我的名字|我住在"
     r"|\b(?:me llamo|mi nombre es|vivo en|je m'appelle|j'habite|ich heisse|mein name ist|ich wohne"
     r"|meu nome é|moro em)\b"
 )
@@ -163,6 +167,17 @@ def is_core(text: str) -> bool:
         or INTRODUCTION.match(text.rstrip(".!")) is not None
         or _CORE.search(plain) is not None
     )
+
+
+def may_replace(old: str, new: str, message: str) -> bool:
+    """Whether the model may give `new`, which rests on the user's `message`, as a correction of `old`.
+
+    A second allergy is no correction of the first, so a fact of health goes only if the user speaks of it.
+    """
+    before, after = content_terms(old), content_terms(new)
+    dropped = before - after - content_terms("user")
+    unmentioned = bool(dropped) and not dropped & content_terms(message)
+    return bool(before & after) and not (unmentioned and _HEALTH.search(_plain(old)))
 
 
 def _plain(text: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from earmark.core.records import Excerpt
-from earmark.core.revisions import Revisions, spans
+from earmark.core.revisions import Revision, Revisions, spans
 from earmark.core.terms import content_terms
 
 _NAME = re.compile(r"(?<=\s)(?:[A-Z]\w+|\d\w*)")
@@ -23,12 +23,19 @@ def marked(excerpts: Sequence[Excerpt], facts: Iterable[Revisions], preferences:
                 continue
             changed = _changed_terms(str(old.value), str(current or "")) if is_fact else set()
             for index, excerpt in enumerate(result):
-                if excerpt.message_id == revisions[-1].message_id:
+                if _is_source(excerpt, revisions[-1]):
                     continue
-                is_source = excerpt.message_id == old.message_id and (old.quote or "") in excerpt.text
+                is_source = _is_source(excerpt, old) and (old.quote or "") in excerpt.text
                 if is_source or (changed and excerpt.time <= until and changed <= content_terms(excerpt.text)):
                     result[index] = replace(excerpt, outdated=True)
     return result
+
+
+def _is_source(excerpt: Excerpt, revision: Revision) -> bool:
+    """Message ids are per thread. A fork's copy has another thread, and the same time."""
+    return excerpt.message_id == revision.message_id and (
+        excerpt.thread_id == revision.thread_id or excerpt.time == revision.time
+    )
 
 
 def _changed_terms(old: str, new: str) -> set[str]:

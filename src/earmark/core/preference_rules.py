@@ -96,6 +96,15 @@ _AMBIGUOUS = re.compile(
     r"|.*\b(?:the|that|this|my) tables?\b(?! format)"
 )
 _FURNITURE = re.compile(r"\b(?:like|love|want|get|have|prefer|rather|keep) (?:me |us )?a table\b(?! format)")
+_DISLIKE = r"i (?:(?:don['’]t|do not|no longer) (?:like|want|prefer)|hate|dislike)"
+
+
+def disliked_format(fact: str) -> str | None:
+    """The format that a fact such as "I don't like tables any more" turns down."""
+    for value, wording in _FORMATS.items():
+        if re.fullmatch(rf"{_DISLIKE} (?:{wording})(?: any ?more| any longer| now)?\W*", fact.lower()):
+            return value
+    return None
 
 
 @dataclass(frozen=True)

@@ -16,14 +16,24 @@ _STRUCTURE = frozenset({"type", "id", "tool_call_id", "status", "role", "mime_ty
 _BLANKS = ("[forgotten]", "[…]")
 _NOTE_TOOLS = ("remember", "update_task")
 _FREE_FORM = frozenset({"args", "input", "artifact"})
+# Between two words: spaces, a quoted line's margin, or their escapes in JSON and URLs.
+_GAP = r"(?:[\s>]|\\[nrt]|%20)+"
+_PLAIN = {**dict.fromkeys(range(0x300, 0x370)), **dict.fromkeys(map(ord, "‘’ʼ"), "'")}  # Accents and apostrophes.
 
 
 def _fold(text: str) -> str:
-    return (
-        text.lower()
-        if text.isascii()
-        else unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
-    )
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold()).translate(_PLAIN)
+
+
+def quotes(text: str, quote: str) -> bool:
+    """Whether the quote's words are in the text, whatever their case and punctuation."""
+    return re.sub(r"\W", "", _fold(quote)) in re.sub(r"\W", "", _fold(text))
+
+
+def _counted(text: str) -> list[str]:
+    return [char for char in text if _fold(char).strip()]
 
 
 class Needle:
@@ -32,14 +42,14 @@ class Needle:
             raise UsageError(f"what to forget must be text, not {type(text).__name__}")
         text = unicodedata.normalize("NFC", text.strip())
         # A wide character is a word or syllable, and two of them make a name.
-        width = sum(2 if unicodedata.east_asian_width(char) == "W" else 1 for char in text if not char.isspace())
+        width = sum(2 if unicodedata.east_asian_width(char) == "W" else 1 for char in _counted(text))
         if width < MIN_CHARS or len(text) > MAX_CHARS:
             raise UsageError(
                 f"what to forget must have {MIN_CHARS} to {MAX_CHARS:,} characters: a shorter text matches too much"
             )
         # Tool results often hold JSON, where quotes and accents are escaped.
         spellings = {text} | {json.dumps(each)[1:-1] for each in (text, text.lower(), text.upper(), text.title())}
-        self._pattern = re.compile("|".join(r"\s+".join(map(re.escape, _fold(each).split())) for each in spellings))
+        self._pattern = re.compile("|".join(_GAP.join(map(re.escape, _fold(each).split())) for each in spellings))
         self._blank = next(blank for blank in (*_BLANKS, "_") if not self._pattern.search(_fold(blank)))
 
     def _spans(self, text: str) -> list[tuple[int, int]]:
@@ -50,7 +60,10 @@ class Needle:
         pieces = [_fold(char) for char in text]
         origin = [index for index, piece in enumerate(pieces) for _ in piece]
         found = list(self._pattern.finditer("".join(pieces)))
-        return [(origin[match.start()], origin[match.end() - 1] + 1) for match in found] or [(0, len(text))]
+        origin.append(len(text))
+        # A span runs up to the next letter, and so takes its last one's accents along.
+        spans = [(origin[each.start()], max(origin[each.end() - 1] + 1, origin[each.end()])) for each in found]
+        return spans or [(0, len(text))]
 
     def blanked(self, text: str) -> str:
         parts, position = [], 0

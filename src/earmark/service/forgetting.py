@@ -11,7 +11,7 @@ from langchain_core.messages import HumanMessage
 from earmark.core import changes
 from earmark.core.errors import NotFoundError
 from earmark.core.messages import full_text, text_of
-from earmark.core.redact import Needle, without_notes
+from earmark.core.redact import Needle, quotes, without_notes
 from earmark.core.revisions import Revision, Revisions
 from earmark.service import knowledge, ledger
 from earmark.service.services import Services
@@ -61,6 +61,8 @@ class _Sweep:
     services: Services
     needle: Needle
     apply: bool
+    # What is left of each user message that held the text, by thread and message id.
+    left: dict[tuple[str | None, str | None], str]
     counts: Counter[str] = field(default_factory=Counter)
     matches: list[tuple[str, str]] = field(default_factory=list)
 
@@ -84,7 +86,7 @@ class _Sweep:
             return [*name, revision.quote or ""] if revision.value is not None else []
 
         def change(key: str, before: Revisions) -> Revisions:
-            hits = [each for each in before if self.needle.found_in(words(key, each))]
+            hits = [each for each in before if self.needle.found_in(words(key, each)) or self._unfounded(each)]
             if hits:
                 self.found(shelf.kind, words(key, hits[-1])[0])
             # An end, not a gap: forgetting where someone lives now must not bring back where they lived before.
@@ -93,13 +95,18 @@ class _Sweep:
 
         knowledge.rewrite(sql, shelf, change)
 
+    def _unfounded(self, revision: Revision) -> bool:
+        """Whether its quote is only a part of the text, or overlaps it."""
+        left = self.left.get((revision.thread_id, revision.message_id))
+        return left is not None and not quotes(left, revision.quote or "")
+
     def thread(self, sql: Sql, thread: ThreadRow) -> None:
         before = self.counts.total()
-        for shelf in knowledge.shelves(thread.user, thread.id):
-            self._shelf(sql, shelf)
         for text in filter(self.needle.found_in, (thread.title, thread.name)):
             self.found("titles", str(text))
         turns = self._messages(sql, thread)
+        for shelf in knowledge.shelves(thread.user, thread.id):
+            self._shelf(sql, shelf)
         history, counts = changes.without(journal.changes(sql, thread), self.needle, turns)
         self.counts.update(counts)
         for position, receipt in journal.receipts(sql, thread).items():
@@ -130,6 +137,8 @@ class _Sweep:
                 if clean is not entry.message:
                     self.found("messages", full_text(entry.message))
                     first_hit = entry.position if first_hit is None else first_hit
+                    if isinstance(clean, HumanMessage):
+                        self.left[thread.id, clean.id] = text_of(clean)
                 if self.apply and first_hit is not None and (clean := without_notes(clean)) is not entry.message:
                     ledger.overwrite(self.services, sql, thread, entry, clean)
         return turns if first_hit is None else [*turns, range(first_hit, thread.size)]
@@ -137,31 +146,42 @@ class _Sweep:
 
 def forget(services: Services, user: str, text: str, *, dry_run: bool) -> Removed:
     """Each thread is rewritten whole or not at all, so running this again finishes an interrupted run."""
-    needle = Needle(text)
-    preview, sweep, touched = _Sweep(services, needle, False), _Sweep(services, needle, True), []
-    with services.backend.read() as sql:
-        preview.lasting(sql, user)
-        owned = threads.of_user(sql, user)
-    if not dry_run:
-        with services.backend.write(user) as sql:
-            sweep.lasting(sql, user)
-    for thread in owned:
+    preview = _Sweep(services, Needle(text), apply=False, left={})
+    clean = set()
+    for thread in _threads(services, user, to_change=not dry_run):
         before = preview.counts.total()
         with suppress(NotFoundError), services.reading(user, thread.id) as (sql, thread):
             preview.thread(sql, thread)
-        if preview.counts.total() > before:
-            touched.append(thread.id)
+        if preview.counts.total() == before:
+            clean.add((thread.id, thread.size, thread.updated))
     if dry_run:
+        in_threads, preview.matches = preview.matches, []
+        with services.backend.read() as sql:
+            preview.lasting(sql, user)
         result = removed(preview.counts.items())
-        result.matches = preview.matches
+        result.matches = [*preview.matches, *in_threads][:_EXAMPLES]
         return result
-    for thread_id in touched:
-        with suppress(NotFoundError), services.editing(user, thread_id) as (sql, thread):
-            sweep.thread(sql, thread)
+    sweep = _Sweep(services, preview.needle, apply=True, left=preview.left)
+    with services.backend.write(user) as sql:
+        sweep.lasting(sql, user)
+    # Clean threads are waited for too: a running turn may have the text in its prompt, and repeat it.
+    for thread in _threads(services, user):
+        with suppress(NotFoundError), services.editing(user, thread.id) as (sql, thread):
+            if (thread.id, thread.size, thread.updated) not in clean:
+                sweep.thread(sql, thread)
     # Again, for what a turn that was running meanwhile has saved.
     with services.backend.write(user) as sql:
         sweep.lasting(sql, user)
     return purged(services, removed(sweep.counts.items()))
+
+
+def _threads(services: Services, user: str, *, to_change: bool = True) -> list[ThreadRow]:
+    with services.backend.read() as sql:
+        owned = threads.of_user(sql, user)
+    if to_change:
+        for thread in owned:
+            services.locks.check_outside(thread.id)
+    return owned
 
 
 def delete_thread(services: Services, user: str, thread_id: object) -> dict[str, int]:
@@ -183,9 +203,8 @@ def delete_thread(services: Services, user: str, thread_id: object) -> dict[str,
 
 
 def erase(services: Services, user: str) -> Removed:
+    owned = _threads(services, user)
     counts = _erase_lasting(services, user)  # First, so that no thread has to search it for what it taught.
-    with services.backend.read() as sql:
-        owned = threads.of_user(sql, user)
     for thread in owned:
         with suppress(NotFoundError):
             counts += delete_thread(services, user, thread.id).items()

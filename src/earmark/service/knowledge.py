@@ -10,6 +10,7 @@ from earmark.core.errors import UsageError
 from earmark.core.facts import fact_topic
 from earmark.core.ids import storable
 from earmark.core.messages import text_of
+from earmark.core.preference_rules import disliked_format
 from earmark.core.preferences import PreferenceSpec, Specs, sifted, spec_from_json, spec_to_json
 from earmark.core.records import Entry, Fact, Preference, Scope
 from earmark.core.revisions import Revision, Revisions
@@ -119,6 +120,11 @@ def learn(sql: Sql, thread: ThreadRow, entry: Entry, *, by_date: bool = False) -
             for one in said.facts
         ),
     ]
+    for one in said.facts:
+        if (disliked := disliked_format(one.text)) and not any(key == "format" for _, key, _ in accepted):
+            shelf = Shelf(thread.user, "preferences", None if one.reach == "saved" and entry.shared else thread.id)
+            if any((each.key, each.value) == ("format", disliked) for each in current_preferences(sql, shelf)):
+                found.append(("preferences", one.reach, "format", origin))
     for kind, reach, key, revision in found:
         if reach != "turn":
             keep(sql, thread.user, kind, key, revision, lasting=reach == "saved" and entry.shared, by_date=by_date)

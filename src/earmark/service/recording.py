@@ -5,6 +5,7 @@ The transcript is the truth. New messages go into it before they can leave the w
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
@@ -74,6 +75,8 @@ def record(services: Services, call: Call, state: Mapping[str, Any], limit: int,
         results = [*missed, *fresh] if state.get("cursor") else fresh
         after["task"], after["pins"] = after_results(after["task"], after["pins"], results)
         after["cursor"] = after["cursor"] | {"start": start, "seen": thread.size}
+        if thread.scope == "user" and not call.shared:
+            after["cursor"]["private"] = 1
         ledger.note_state(sql, thread, after, manual=manual)
 
     checked.clear()
@@ -176,8 +179,10 @@ def branch(services: Services, call: Call, state: Json, limit: int) -> None:
     """Take the transcript back to an earlier state."""
     with services.writing(call.user, call.thread_id) as (sql, thread):
         rewind(services, sql, thread, state)
-        # The state may lie on a branch that was left, whose messages the transcript no longer has.
-        record(services, call, state, limit, manual=True)
+        # The state may lie on a branch that was left, whose messages the transcript no longer has. Only the cursor
+        # then says that some of them were private.
+        private = call.shared and state.get("cursor", {}).get("private")
+        record(services, replace(call, scope="thread") if private else call, state, limit, manual=True)
 
 
 def rewind(services: Services, sql: Sql, thread: ThreadRow, state: Mapping[str, Any]) -> None:

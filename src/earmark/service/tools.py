@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from earmark.core import prompt
 from earmark.core.clip import leading
 from earmark.core.errors import UsageError
-from earmark.core.facts import same_fact
+from earmark.core.facts import may_replace, same_fact
 from earmark.core.gate import check_remember
 from earmark.core.ids import storable
 from earmark.core.messages import full_text, text_of
@@ -42,8 +42,8 @@ def _remember(text: str, quote: str, replaces: str = "") -> str:
         known = knowledge.current_facts(sql, knowledge.visible(call.user, "facts", thread.id, call.scope))
         if replaces.strip():
             old = next((fact for fact in known if same_fact(fact.text, replaces)), None)
-            if old is None or not content_terms(old.text) & content_terms(text):
-                raise UsageError("`replaces` must repeat a known fact on the same subject")
+            if old is None or not may_replace(old.text, text, text_of(source.message)):
+                raise UsageError("`replaces` must repeat a known fact that the user has corrected")
             if old.id != key:
                 knowledge.keep(sql, call.user, "facts", old.id, replace(revision, quote=None), lasting=lasting)
         # The rules may have saved the user's own words already, and those are better than a rewording.

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
-from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
+from langchain_core.messages import BaseMessage, HumanMessage
 
 from earmark.core import revisions
 from earmark.core.errors import NotFoundError, UsageError
@@ -178,9 +178,10 @@ class UserMemory:
             if last is None or not isinstance(last.message, HumanMessage):
                 raise NotFoundError("this thread has no turn to undo")
             start = last.position
-            # System messages that came with the turn go with it.
+            # System messages and the user's other messages that came in the same input go with it.
             while any(
-                isinstance(each.message, SystemMessage) for each in transcript.between(sql, thread, start - 1, start)
+                each.message.type == "system" or (each.message.type == "human" and each.time == last.time)
+                for each in transcript.between(sql, thread, start - 1, start)
             ):
                 start -= 1
             ledger.cut(self._services, sql, thread, start, keep_manual=True)
