@@ -2,6 +2,8 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from functools import partial
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -27,14 +29,16 @@ class Guard:
         self._default_user = None if default_user is None else checked_name(default_user, "default_user")
         self._services.default_users.add(self._default_user)
         self._served = served
-        self.locks = self._services.locks
 
     def options(self, config: RunnableConfig, context: object = None) -> Json:
         return calls.options_of(config, context, served=self._served)
 
-    def check_caller(self, options: Json) -> None:
-        """Refuse another user before they can wait for, or hold up, the thread."""
-        calls.look_up(self._services, options)
+    def hold(self, options: Json) -> AbstractContextManager[Lease]:
+        """Another user is refused before they can wait for the thread."""
+        return self._services.locks.hold(options["thread_id"], partial(calls.look_up, self._services, options))
+
+    def ahold(self, options: Json) -> AbstractAsyncContextManager[Lease]:
+        return self._services.locks.ahold(options["thread_id"], partial(calls.look_up, self._services, options))
 
     def before_read(self, options: Json) -> None:
         thread = calls.look_up(self._services, options)
@@ -97,6 +101,10 @@ class Guard:
         if edited or call.compact:
             self._assistant.record(call, self._services.checkpointer.values(call.thread_id), manual=True)
         self._services.checkpointer.thin(call.thread_id, self._services.keep_checkpoints)
+        self.end(options)
+
+    def is_running(self, options: Json) -> bool:
+        return options["thread_id"] in self._agent.running
 
     def end(self, options: Json) -> None:
         self._agent.running.pop(options["thread_id"], None)

@@ -33,8 +33,7 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Any]:
         guard, options = self._guard, self._options(config, kwargs.get("context"))
-        guard.check_caller(options)
-        with guard.locks.hold(options["thread_id"]) as lease:
+        with guard.hold(options) as lease:
             try:
                 yield from super().stream(guard.begin_run(options, input, lease), config, **_durable(kwargs, options))
                 guard.settle(options, edited=_edits(input))
@@ -43,8 +42,7 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
 
     async def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> AsyncIterator[Any]:
         guard, options = self._guard, self._options(config, kwargs.get("context"))
-        await asyncio.to_thread(guard.check_caller, options)
-        async with guard.locks.ahold(options["thread_id"]) as lease:
+        async with guard.ahold(options) as lease:
             try:
                 checked = await asyncio.to_thread(guard.begin_run, options, input, lease)
                 chunks: Any = super().astream(checked, config, **_durable(kwargs, options))
@@ -53,12 +51,11 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
                         yield chunk
                 await asyncio.to_thread(guard.settle, options, edited=_edits(input))
             finally:
-                await asyncio.shield(asyncio.to_thread(guard.end, options))
+                await _end(guard, options)
 
     def bulk_update_state(self, config: RunnableConfig, supersteps: Supersteps) -> RunnableConfig:
         guard, options = self._guard, self._options(config)
-        guard.check_caller(options)
-        with guard.locks.hold(options["thread_id"]) as lease:
+        with guard.hold(options) as lease:
             try:
                 checked, earlier = guard.begin_update(options, _values(supersteps), lease)
                 result = super().bulk_update_state(config, _with_values(supersteps, checked))
@@ -69,15 +66,14 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
 
     async def abulk_update_state(self, config: RunnableConfig, supersteps: Supersteps) -> RunnableConfig:
         guard, options = self._guard, self._options(config)
-        await asyncio.to_thread(guard.check_caller, options)
-        async with guard.locks.ahold(options["thread_id"]) as lease:
+        async with guard.ahold(options) as lease:
             try:
                 checked, earlier = await asyncio.to_thread(guard.begin_update, options, _values(supersteps), lease)
                 result = await super().abulk_update_state(config, _with_values(supersteps, checked))
                 await asyncio.to_thread(guard.settle, options, edited=True, earlier=earlier)
                 return result
             finally:
-                await asyncio.shield(asyncio.to_thread(guard.end, options))
+                await _end(guard, options)
 
     def get_state(self, config: RunnableConfig, **kwargs: Any) -> StateSnapshot:
         self._guard.before_read(self._options(config))
@@ -95,6 +91,11 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
         await asyncio.to_thread(self._guard.before_read, self._options(config))
         async for snapshot in super().aget_state_history(config, **kwargs):
             yield snapshot
+
+
+async def _end(guard: Guard, options: Json) -> None:
+    if guard.is_running(options):
+        await asyncio.shield(asyncio.to_thread(guard.end, options))
 
 
 def _durable(kwargs: Json, options: Json) -> Json:

@@ -89,13 +89,13 @@ class Backend(Protocol):
         """A consistent view."""
 
     def glance(self) -> AbstractContextManager[Sql]:
-        """A read whose statements need not agree with each other, which saves a round trip. Nest nothing in it."""
+        """A read whose statements need not agree with each other, which saves a round trip. Nest only glances in it."""
 
     def write(self, user: str | None = None) -> AbstractContextManager[Sql]:
         """All or nothing. Writes that name the same user take turns. Of nested writes, the first name counts."""
 
-    def try_lock(self, name: str) -> Lease | None:
-        """Take a lock that holds across processes and OS threads, without waiting."""
+    def try_lock(self, name: str, unless: str | None = None) -> Lease | None:
+        """Take a lock that holds across processes and OS threads, without waiting. Fail if `unless` may be held."""
 
     def drop_checkpoints(self, thread_id: str, checkpoints: Sequence[tuple[str, str]]) -> None:
         """Delete the saver's rows for these (namespace, id) pairs."""

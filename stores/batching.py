@@ -40,6 +40,12 @@ class BatchingCheckpointer(Checkpointer):
         place = config["configurable"]
         return None if place.get("checkpoint_ns") else self._held.get(str(place["thread_id"]))
 
+    def _is_locked(self, config: RunnableConfig) -> bool:
+        return self._held_for(config) is not None
+
+    def _can_wait(self, config: RunnableConfig, checkpoint: Checkpoint) -> bool:
+        return self._is_locked(config) and not _OPENING.isdisjoint(checkpoint.get("updated_channels") or ())
+
     def put(
         self,
         config: RunnableConfig,
@@ -50,7 +56,7 @@ class BatchingCheckpointer(Checkpointer):
         held, write = self._held_for(config), partial(super().put, config, checkpoint, metadata, new_versions)
         if held is None:
             return write()
-        if _OPENING.intersection(checkpoint.get("updated_channels") or ()):
+        if self._can_wait(config, checkpoint):
             held.append(write)
             place = {"thread_id": config["configurable"]["thread_id"], "checkpoint_ns": ""}
             return {"configurable": {**place, "checkpoint_id": checkpoint["id"]}}
@@ -61,11 +67,33 @@ class BatchingCheckpointer(Checkpointer):
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
-        held, write = self._held_for(config), partial(super().put_writes, config, list(writes), task_id, task_path)
-        if held is not None and task_path.startswith(_NODE_TASK):
-            held.append(write)
-        else:
-            write()
+        if not self._hold_writes(config, writes, task_id, task_path):
+            super().put_writes(config, writes, task_id, task_path)
+
+    def _hold_writes(self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, path: str) -> bool:
+        if (held := self._held_for(config)) is None or not path.startswith(_NODE_TASK):
+            return False
+        held.append(partial(super().put_writes, config, list(writes), task_id, path))
+        return True
+
+    # Holding back needs no worker thread.
+
+    async def aput(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        if self._can_wait(config, checkpoint):
+            return self.put(config, checkpoint, metadata, new_versions)
+        return await super().aput(config, checkpoint, metadata, new_versions)
+
+    async def aput_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        if not self._hold_writes(config, writes, task_id, task_path):
+            await super().aput_writes(config, writes, task_id, task_path)
 
 
 def _flush(held: deque[Callable[[], object]]) -> None:

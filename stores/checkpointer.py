@@ -37,10 +37,15 @@ class Checkpointer(BaseCheckpointSaver[str]):
         self._saver = backend.saver
         self._windows = Windows(self.serde)
 
+    def _is_locked(self, config: RunnableConfig) -> bool:
+        """Whether this process holds the thread's lock, so that no other turn can prune it."""
+        return False
+
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        with self._backend.read():
+        for_run = "__pregel_runtime" in config["configurable"]
+        with self._backend.glance() if for_run and self._is_locked(config) else self._backend.read():
             saved = self._saver.get_tuple(config)
-            return saved and self._unpacked(saved, for_run="__pregel_runtime" in config["configurable"])
+            return saved and self._unpacked(saved, for_run=for_run)
 
     def list(
         self,
@@ -73,7 +78,7 @@ class Checkpointer(BaseCheckpointSaver[str]):
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
         with self._writing(_thread_of(config)) as sql:
-            packed = self._windows.pack(sql, config, checkpoint)
+            packed = self._windows.pack(sql, config, checkpoint, locked=self._is_locked(config))
             return self._saver.put(config, packed, metadata, new_versions)
 
     def put_writes(

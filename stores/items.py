@@ -5,6 +5,7 @@ commit together with the message that taught them.
 """
 
 import json
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from earmark.core.ids import namespace_label, storable_json
@@ -29,9 +30,10 @@ class Shelf(NamedTuple):
         return ".".join(("earmark", namespace_label(self.user), *thread, self.kind))
 
 
-def every(sql: Sql, shelf: Shelf) -> dict[str, Json]:
-    rows = sql.rows("SELECT key, CAST(value AS TEXT) FROM store WHERE prefix = ?", shelf.prefix)
-    return {key: json.loads(value) for key, value in rows}
+def every(sql: Sql, shelves: Sequence[Shelf]) -> list[dict[str, Json]]:
+    """Each shelf's items."""
+    found = sql.each("SELECT key, CAST(value AS TEXT) FROM store WHERE prefix = ?", [[one.prefix] for one in shelves])
+    return [{key: json.loads(value) for key, value in rows} for rows in found]
 
 
 def get(sql: Sql, shelf: Shelf, key: str) -> Json | None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 
@@ -12,6 +12,12 @@ from earmark.stores.backend import Backend, Lease
 POLL = 0.01
 
 _inside: ContextVar[Sequence[tuple["Locks", str]]] = ContextVar("earmark_inside")
+
+Check = Callable[[], object]  # It may raise, to turn a caller away.
+
+
+def _nothing() -> None:
+    pass
 
 
 class Locks:
@@ -36,13 +42,13 @@ class Locks:
                 f"a tool cannot run or change thread {thread_id!r}, which is running it: use another thread"
             )
 
-    def claim(self, thread_id: str) -> "Claim":
+    def claim(self, thread_id: str, before_waiting: Check = _nothing) -> "Claim":
         self.check_outside(thread_id)
-        return Claim(self._backend, thread_id, self._wait)
+        return Claim(self._backend, thread_id, self._wait, before_waiting)
 
     @contextmanager
-    def hold(self, thread_id: str) -> Iterator[Lease]:
-        claim = self.claim(thread_id)
+    def hold(self, thread_id: str, before_waiting: Check = _nothing) -> Iterator[Lease]:
+        claim = self.claim(thread_id, before_waiting)
         try:
             while (lease := claim.attempt()) is None:
                 time.sleep(POLL)
@@ -51,9 +57,9 @@ class Locks:
             claim.release()
 
     @asynccontextmanager
-    async def ahold(self, thread_id: str) -> AsyncIterator[Lease]:
+    async def ahold(self, thread_id: str, before_waiting: Check = _nothing) -> AsyncIterator[Lease]:
         """Waits on the event loop: waiters parked in worker threads would starve the holder of them."""
-        claim = self.claim(thread_id)
+        claim = self.claim(thread_id, before_waiting)
         attempt = None
         try:
             while True:
@@ -68,20 +74,29 @@ class Locks:
 
 
 class Claim:
-    """A caller first takes the one place next in line, so that a holder who comes straight back cannot jump it."""
+    """A caller who must wait takes the one place next in line, so that a holder who comes back cannot jump it."""
 
-    def __init__(self, backend: Backend, thread_id: str, wait: float) -> None:
+    def __init__(self, backend: Backend, thread_id: str, wait: float, before_waiting: Check) -> None:
         self._backend = backend
         self._thread_id = thread_id
+        self._before_waiting = before_waiting
+        self._waiting = False
         self._wait = wait
         self._deadline = time.monotonic() + wait
         self._place: Lease | None = None
         self._lease: Lease | None = None
 
     def attempt(self) -> Lease | None:
-        self._place = self._place or self._backend.try_lock(f"next:{self._thread_id}")
+        lock, place_in_line = f"thread:{self._thread_id}", f"next:{self._thread_id}"
+        if not self._waiting:
+            if lease := self._backend.try_lock(lock, unless=place_in_line):
+                self._lease = lease
+                return lease
+            self._before_waiting()
+            self._waiting = True
+        self._place = self._place or self._backend.try_lock(place_in_line)
         if self._place:
-            self._lease = self._backend.try_lock(f"thread:{self._thread_id}")
+            self._lease = self._backend.try_lock(lock)
             if self._lease:
                 place, self._place = self._place, None
                 place.release()

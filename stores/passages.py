@@ -7,7 +7,6 @@ and index terms of their own, so a search reads nothing of any other user.
 import hashlib
 import json
 from collections.abc import Collection, Iterable, Sequence
-from functools import partial
 from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage
@@ -201,15 +200,17 @@ def written_by_user(sql: Sql, ids: Sequence[int]) -> set[int]:
 
 def of_messages(sql: Sql, thread: int, message_ids: Collection[str]) -> dict[int, int]:
     """The mark of each passage of these messages, by its id."""
-    find = partial(among, sql, "SELECT position FROM messages WHERE thread = ? AND id IN", (thread,))
     # A window comes as a list, in order, and is usually one unbroken run. Its ends are then enough.
-    if isinstance(message_ids, list) and len(message_ids) > 8:
-        ends = sorted(position for (position,) in find([message_ids[0], message_ids[-1]]))
-        if len(ends) == 2 and ends[1] - ends[0] + 1 == len(message_ids):
-            statement = "SELECT id, mark FROM passages WHERE thread = ? AND position BETWEEN ? AND ?"
-            return dict(sql.rows(statement, thread, *ends))
+    if isinstance(message_ids, list) and message_ids:
+        statement = (
+            "SELECT p.id, p.mark FROM messages a CROSS JOIN messages z CROSS JOIN passages p"
+            " WHERE a.thread = ? AND a.id = ? AND z.thread = a.thread AND z.id = ? AND z.position = a.position + ?"
+            " AND p.thread = a.thread AND p.position BETWEEN a.position AND z.position"
+        )
+        if found := sql.rows(statement, thread, message_ids[0], message_ids[-1], len(message_ids) - 1):
+            return dict(found)
     # As a join, SQLite would read every passage of the thread.
-    places = find([*message_ids])
+    places = among(sql, "SELECT position FROM messages WHERE thread = ? AND id IN", (thread,), [*message_ids])
     statement = "SELECT id, mark FROM passages WHERE thread = ? AND position IN"
     return dict(among(sql, statement, (thread,), [position for (position,) in places]))
 

@@ -43,7 +43,8 @@ class Windows:
         self._serde = serde
         self._recent = lru_cache(_CACHED_THREADS)(lambda thread_id: [_EMPTY])
 
-    def pack(self, sql: Sql, config: RunnableConfig, checkpoint: Checkpoint) -> Checkpoint:
+    def pack(self, sql: Sql, config: RunnableConfig, checkpoint: Checkpoint, *, locked: bool) -> Checkpoint:
+        """`locked` says that this process has had the thread to itself since it read the checkpoint's parent."""
         messages = checkpoint["channel_values"].get("messages")
         if not (messages and isinstance(messages, list)):
             return checkpoint
@@ -53,8 +54,8 @@ class Windows:
         last = recent[0]
         # Its messages are surely still stored if its checkpoint is. Another process may have pruned that.
         exists = "SELECT 1 FROM checkpoints WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
-        if last.checkpoint_id != place.get("checkpoint_id") or not sql.rows(
-            exists, thread_id, place.get("checkpoint_ns", ""), last.checkpoint_id
+        if last.checkpoint_id != place.get("checkpoint_id") or not (
+            locked or sql.rows(exists, thread_id, place.get("checkpoint_ns", ""), last.checkpoint_id)
         ):
             last = _EMPTY
         digests, fields = last.digests, last.fields

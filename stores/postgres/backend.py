@@ -94,8 +94,8 @@ class PostgresBackend:
     def write(self, user: str | None = None) -> AbstractContextManager[Sql]:
         return self._connections.transaction(WRITE, user)
 
-    def try_lock(self, name: str) -> Lease | None:
-        return self._leases.try_lock(name)
+    def try_lock(self, name: str, unless: str | None = None) -> Lease | None:
+        return self._leases.try_lock(name, unless)
 
     def drop_checkpoints(self, thread_id: str, checkpoints: Sequence[tuple[str, str]]) -> None:
         rows = [(thread_id, *checkpoint) for checkpoint in checkpoints]

@@ -82,10 +82,12 @@ class SqliteBackend:
     def write(self, user: str | None = None) -> AbstractContextManager[Sql]:
         return self._connections.transaction(write=True)
 
-    def try_lock(self, name: str) -> Lease | None:
-        path = self._locks / hashlib.sha256(name.encode()).hexdigest()[:32]
+    def try_lock(self, name: str, unless: str | None = None) -> Lease | None:
+        def path(name: str) -> Path:
+            return self._locks / hashlib.sha256(name.encode()).hexdigest()[:32]
+
         try:
-            return try_file_lock(path)
+            return None if unless and path(unless).exists() else try_file_lock(path(name))
         except OSError as error:
             raise StorageError(f"cannot take a lock in {self._locks}: {error.strerror}") from error
 

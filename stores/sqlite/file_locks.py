@@ -20,7 +20,7 @@ class FileLease:
 
 
 def try_file_lock(path: Path) -> FileLease | None:
-    """Two are taken on every turn, so POSIX gets plain flock: it is far cheaper, and its file can be removed."""
+    """One is taken on every turn, so POSIX gets plain flock: it is far cheaper, and its file can be removed."""
     if sys.platform == "win32":
         return try_portable_lock(path)
     import fcntl

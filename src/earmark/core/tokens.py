@@ -43,15 +43,16 @@ def count_text(text: str) -> int:
 
 def count_message(message: BaseMessage) -> int:
     """A message as it is sent: its framing, name, content and tool calls."""
-    content = message.content
-    total = _MESSAGE_OVERHEAD + (count_text(content) if isinstance(content, str) else _count_content(content))
-    if message.name:
-        total += 1 + count_text(message.name)
-    # By field, since isinstance is slow on pydantic classes and this runs over the window on every turn.
-    fields = vars(message)
-    for call in (*fields.get("tool_calls", ()), *fields.get("invalid_tool_calls", ())):
-        total += _TOOL_OVERHEAD + _count_json([call.get("id"), call.get("name"), call.get("args")])
-    if legacy_call := message.additional_kwargs.get("function_call"):
+    # By field, since attributes and isinstance are slow on pydantic classes and this runs over the window every turn.
+    fields = message.__dict__
+    content = fields["content"]
+    total = _MESSAGE_OVERHEAD + (count_text(content) if type(content) is str else _count_content(content))
+    if fields["name"]:
+        total += 1 + count_text(fields["name"])
+    if fields.get("tool_calls") or fields.get("invalid_tool_calls"):
+        for call in (*fields.get("tool_calls", ()), *fields.get("invalid_tool_calls", ())):
+            total += _TOOL_OVERHEAD + _count_json([call.get("id"), call.get("name"), call.get("args")])
+    if legacy_call := fields["additional_kwargs"].get("function_call"):
         total += _TOOL_OVERHEAD + _count_json(legacy_call)
     if "tool_call_id" in fields:
         total += count_text(fields["tool_call_id"])

@@ -67,7 +67,7 @@ class Assistant:
         request, receipt = request_of(state["messages"]), state.get("receipt") or {}
         if call.compact or not request or receipt.get("turn") != request.id or not receipt.get("open"):
             receipt = new_receipt(request.id if request else None)
-        with self.services.backend.read() as sql:
+        with self.services.backend.glance() as sql:
             preferences, refused = resolve_preferences(sql, call, state["messages"])
             limit = min(self.limit.current(), receipt["budget"]) if receipt["overflows"] else self.limit.current()
             receipt = receipt | {"budget": limit, "refused": refused}
@@ -170,6 +170,8 @@ class Assistant:
 
     def _lost_reply(self, call: Call, state: State) -> BaseMessage | None:
         """The reply that reached the transcript but no checkpoint, if the process died between the two."""
+        if not call.resuming:
+            return None
         with self.services.reading(call.user, call.thread_id) as (sql, thread):
             if thread.size != state["cursor"]["seen"] + 1:
                 return None

@@ -26,6 +26,7 @@ class Call:
     scope: Scope
     preferences: tuple[Preference, ...] = ()
     compact: bool = False
+    resuming: bool = False
     lease: Lease | None = None
 
     @property
@@ -89,7 +90,7 @@ def describe(
         scope = "thread"
     pairs = (validated(specs, key, value) for key, value in stated.items())
     preferences = tuple(Preference(key=key, value=value, source="turn") for key, value in pairs)
-    return Call(thread_id, user, scope, preferences, bool(options.get("earmark_compact"))), thread
+    return Call(thread_id, user, scope, preferences, bool(options.get("earmark_compact")), resuming), thread
 
 
 def claim(services: Services, call: Call) -> ThreadRow:

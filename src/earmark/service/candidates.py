@@ -42,9 +42,19 @@ class Sense(NamedTuple):
 
 class Lookup:
     def __init__(
-        self, backend: Backend, sql: Sql, owner: Owner, view: View, skip: Collection[str], wanted: int | None
+        self,
+        backend: Backend,
+        sql: Sql,
+        owner: Owner,
+        view: View,
+        skip: Collection[str],
+        skipped: dict[int, int],
+        wanted: int | None,
     ) -> None:
-        """`wanted` is about how many messages to find. With None, only those relevant enough to recall unasked."""
+        """`skipped` has the mark of each passage of the messages in `skip`.
+
+        `wanted` is about how many messages to find. With None, only those relevant enough to recall unasked.
+        """
         self._backend = backend
         self._sql = sql
         self._owner = owner
@@ -52,7 +62,7 @@ class Lookup:
         self._wanted = wanted
         self._effort = _UNASKED if wanted is None else _effort(wanted)
         self._skipped_messages = skip
-        self._skip = passages.of_messages(sql, view.thread, skip)
+        self._skip = skipped
 
     def best(self, query: Query, speakers: Collection[int], sense: Sense | None, *, thrifty: bool) -> list[Passage]:
         """Look again if the candidates were taken up by forks' copies, or by one long message."""

@@ -99,8 +99,7 @@ class Conversation:
     def preferences(self) -> dict[str, Json]:
         """As the next turn will resolve them."""
         with self._services.backend.read() as sql:
-            levels = [knowledge.current_preferences(sql, shelf) for shelf in self._shelves("preferences")]
-            return resolved(knowledge.specs(sql), *levels)
+            return resolved(knowledge.specs(sql), knowledge.current_preferences(sql, self._shelves("preferences")))
 
     def learned(self, turn_id: str) -> list[Learned]:
         with self._services.backend.read() as sql:

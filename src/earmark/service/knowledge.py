@@ -44,18 +44,31 @@ def visible(user: str, kind: Kind, thread_id: str, scope: Scope) -> list[Shelf]:
 
 
 def load(sql: Sql, shelf: Shelf) -> dict[str, Revisions]:
-    return {key: revisions.from_item(item) for key, item in items.every(sql, shelf).items()}
+    return load_each(sql, [shelf])[shelf]
+
+
+def load_each(sql: Sql, shelves: Sequence[Shelf]) -> dict[Shelf, dict[str, Revisions]]:
+    return {
+        shelf: {key: revisions.from_item(item) for key, item in found.items()}
+        for shelf, found in zip(shelves, items.every(sql, shelves), strict=True)
+    }
 
 
 def fact_history(sql: Sql, shelf: Shelf) -> list[Fact]:
-    return by_time([fact for key, each in load(sql, shelf).items() for fact in revisions.as_facts(key, each)])
+    return _facts(load(sql, shelf))
+
+
+def _facts(found: dict[str, Revisions]) -> list[Fact]:
+    return by_time([fact for key, each in found.items() for fact in revisions.as_facts(key, each)])
 
 
 def preference_history(sql: Sql, shelf: Shelf) -> list[Preference]:
+    return _preferences(shelf, load(sql, shelf))
+
+
+def _preferences(shelf: Shelf, found: dict[str, Revisions]) -> list[Preference]:
     level = "saved" if shelf.thread_id is None else "thread"
-    return by_time(
-        [one for key, each in load(sql, shelf).items() for one in revisions.as_preferences(key, each, level)]
-    )
+    return by_time([one for key, each in found.items() for one in revisions.as_preferences(key, each, level)])
 
 
 def by_time(records: list[_Record]) -> list[_Record]:
@@ -64,11 +77,14 @@ def by_time(records: list[_Record]) -> list[_Record]:
 
 def current_facts(sql: Sql, shelves: Sequence[Shelf]) -> list[Fact]:
     """Oldest first. A later shelf's fact hides an earlier one's on the same topic."""
-    return list({fact.id: fact for shelf in shelves for fact in fact_history(sql, shelf) if not fact.until}.values())
+    history = (fact for found in load_each(sql, shelves).values() for fact in _facts(found))
+    return list({fact.id: fact for fact in history if not fact.until}.values())
 
 
-def current_preferences(sql: Sql, shelf: Shelf) -> list[Preference]:
-    return [preference for preference in preference_history(sql, shelf) if not preference.until]
+def current_preferences(sql: Sql, shelves: Sequence[Shelf]) -> list[Preference]:
+    """In the order of their shelves."""
+    history = (one for shelf, found in load_each(sql, shelves).items() for one in _preferences(shelf, found))
+    return [preference for preference in history if not preference.until]
 
 
 def revise(sql: Sql, shelf: Shelf, key: str, revision: Revision, *, by_date: bool = False) -> Revisions:
@@ -123,7 +139,7 @@ def learn(sql: Sql, thread: ThreadRow, entry: Entry, *, by_date: bool = False) -
     for one in said.facts:
         if (disliked := disliked_format(one.text)) and not any(key == "format" for _, key, _ in accepted):
             shelf = Shelf(thread.user, "preferences", None if one.reach == "saved" and entry.shared else thread.id)
-            if any((each.key, each.value) == ("format", disliked) for each in current_preferences(sql, shelf)):
+            if any((each.key, each.value) == ("format", disliked) for each in current_preferences(sql, [shelf])):
                 found.append(("preferences", one.reach, "format", origin))
     for kind, reach, key, revision in found:
         if reach != "turn":

@@ -125,7 +125,7 @@ def rebuilt_state(sql: Sql, thread: ThreadRow) -> Json:
     return state | {
         "messages": window,
         "cursor": state["cursor"] | {"start": start, "seen": thread.size},
-        "preferences": resolved(knowledge.specs(sql), *(knowledge.current_preferences(sql, each) for each in shelves)),
+        "preferences": resolved(knowledge.specs(sql), knowledge.current_preferences(sql, shelves)),
         "receipt": journal.last_receipt(sql, thread),
     }
 

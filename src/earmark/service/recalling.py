@@ -23,8 +23,8 @@ def marked(services: Services, user: str, excerpts: Sequence[Excerpt], call: Cal
     if not excerpts:
         return []
     levels = ([None] if call is None or call.shared else []) + ([call.thread_id] if call else [])
-    with services.backend.read() as sql:
-        loaded = [(shelf, knowledge.load(sql, shelf)) for level in levels for shelf in knowledge.shelves(user, level)]
+    with services.backend.glance() as sql:
+        loaded = knowledge.load_each(sql, [each for level in levels for each in knowledge.shelves(user, level)]).items()
     facts = (each for shelf, found in loaded if shelf.kind == "facts" for each in found.values())
     preferences = (each for shelf, found in loaded if shelf.kind != "facts" for each in found.values())
     return outdated.marked(excerpts, facts, preferences)

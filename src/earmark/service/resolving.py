@@ -19,7 +19,7 @@ def resolve_preferences(sql: Sql, call: Call, window: Sequence[BaseMessage]) -> 
     """Return them, and why any that the user's latest message states was refused."""
     specs, request = knowledge.specs(sql), request_of(window)
     shelves = knowledge.visible(call.user, "preferences", call.thread_id, call.scope)
-    stored = [knowledge.current_preferences(sql, shelf) for shelf in shelves]
+    stored = knowledge.current_preferences(sql, shelves)
     in_window, in_turn, refused = list[Preference](), list[Preference](), list[str]()
     # Window scope stores nothing, and reads its preferences from the messages that are left.
     for message in window if call.scope == "window" else [request]:
@@ -32,4 +32,4 @@ def resolve_preferences(sql: Sql, call: Call, window: Sequence[BaseMessage]) -> 
                 in_turn.append(Preference(source="turn", **fields))
             elif said.reach != "turn" and call.scope == "window":
                 in_window.append(Preference(source="thread", **fields))
-    return resolved(specs, *stored, in_window, call.preferences, in_turn), refused
+    return resolved(specs, stored, in_window, call.preferences, in_turn), refused

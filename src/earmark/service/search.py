@@ -133,7 +133,11 @@ class Search:
             return []
         self.catch_up(user, limit=_CATCH_UP_UNASKED if relevant_only else _CATCH_UP)
         with self._backend.glance() as sql:
-            if not (owner := passages.owner_of(sql, user)):
+            owner = passages.owner_of(sql, user)
+            thread = threads.find(sql, thread_id) if thread_id is not None else None
+            here = thread if thread and thread.user == user else None
+            skipped = passages.of_messages(sql, here.key, skip) if here else {}
+            if not owner or owner.passages <= len(skipped):
                 return []
             speakers = passages.speakers(sql, owner, [*map(code, asked.terms)])
         names = [term for term in asked.terms if code(term) in speakers]
@@ -142,12 +146,10 @@ class Search:
         with self._backend.read() as sql:
             if not ((owner := passages.owner_of(sql, user)) and owner.passages):
                 return []
-            thread = threads.find(sql, thread_id) if thread_id is not None else None
-            here = thread if thread and thread.user == user else None
             view = View(here.key if here else 0, shared=not only_thread)
             wanted = min(limit, owner.passages, limit if max_chars is None else max_chars // _TYPICAL_SHORT)
             with self._sense(sql, owner, embedded) as sense:
-                lookup = Lookup(self._backend, sql, owner, view, skip, None if relevant_only else wanted)
+                lookup = Lookup(self._backend, sql, owner, view, skip, skipped, None if relevant_only else wanted)
                 ranked = lookup.best(asked, speakers, sense, thrifty=max_chars is not None)
             return [_excerpt(sql, each, here) for each in _fitting(ranked, limit, max_chars)]
 
