@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from earmark.core.ids import namespace_label, storable_json
 from earmark.core.messages import dumps
 from earmark.core.records import Json
-from earmark.stores.backend import Sql
+from earmark.stores.backend import Sql, marks
 
 Kind = Literal["preferences", "facts"]
 KINDS: tuple[Kind, ...] = ("preferences", "facts")
@@ -32,8 +32,11 @@ class Shelf(NamedTuple):
 
 def every(sql: Sql, shelves: Sequence[Shelf]) -> list[dict[str, Json]]:
     """Each shelf's items."""
-    found = sql.each("SELECT key, CAST(value AS TEXT) FROM store WHERE prefix = ?", [[one.prefix] for one in shelves])
-    return [{key: json.loads(value) for key, value in rows} for rows in found]
+    found: dict[str, dict[str, Json]] = {shelf.prefix: {} for shelf in shelves}
+    statement = f"SELECT prefix, key, CAST(value AS TEXT) FROM store WHERE prefix IN ({marks(shelves)})"
+    for prefix, key, value in sql.rows(statement, *found) if found else ():
+        found[prefix][key] = json.loads(value)
+    return list(found.values())
 
 
 def get(sql: Sql, shelf: Shelf, key: str) -> Json | None:

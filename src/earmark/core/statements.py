@@ -171,11 +171,12 @@ def _facts(
         elif before and _CARRIES_ON.match(stated) and _shares_subject(before, after_fact=bool(spans)):
             stated = f"i {stated}"
         text = original[start : part.end]
-        has_subject = not _CARRIES_ON.match(stated)
-        alone = has_subject and is_single_valued(text)
+        standing = reaches[index] == "saved" and rules.INSTRUCTION.match(stated)
+        lasting = remember or standing or _is_lasting(stated, text)
+        alone = (extendable or lasting) and not _CARRIES_ON.match(stated) and is_single_valued(text)
         if extendable and not alone and reach == spans[-1][2] and not _REQUEST.match(stated):
             spans[-1] = (spans[-1][0], part.end, reach)
-        elif remember or _is_lasting(stated, text) or (reaches[index] == "saved" and rules.INSTRUCTION.match(stated)):
+        elif lasting:
             # The clause before may hold the subject ("I'm shy and avoid crowds") or the setting ("When I fly, …").
             if before and stated != part.words and not alone and not spans:
                 start = before.start

@@ -70,14 +70,18 @@ class Assistant:
         with self.services.backend.glance() as sql:
             preferences, refused = resolve_preferences(sql, call, state["messages"])
             limit = min(self.limit.current(), receipt["budget"]) if receipt["overflows"] else self.limit.current()
-            receipt = receipt | {"budget": limit, "refused": refused}
-            layout = self._layout(call, {**state, "preferences": preferences, "receipt": receipt})
+            call.carried.facts = self._facts(call)
+        receipt = receipt | {"budget": limit, "refused": refused}
+        layout = self._layout(call, {**state, "preferences": preferences, "receipt": receipt})
         receipt["room"] = {"window": layout.allowance.window, "summary": layout.summary_allowance}
         return {"receipt": receipt} | ({} if preferences == state.get("preferences") else {"preferences": preferences})
 
-    def _layout(self, call: Call, state: State) -> Layout:
+    def _facts(self, call: Call) -> list[str]:
+        shelves = knowledge.visible(call.user, "facts", call.thread_id, call.scope)
         with self.services.backend.glance() as sql:
-            facts = knowledge.current_facts(sql, knowledge.visible(call.user, "facts", call.thread_id, call.scope))
+            return [fact.text for fact in knowledge.current_facts(sql, shelves)]
+
+    def _layout(self, call: Call, state: State) -> Layout:
         receipt, beyond_window = state["receipt"], call.scope != "window"
         notes = prompt.turn_notes(state["preferences"], self.services.now(), receipt["refused"])
         if self._out_of_rounds(receipt):
@@ -90,7 +94,7 @@ class Assistant:
             preferences=state["preferences"],
             notes=notes,
             task=state.get("task", {}) if beyond_window else {},
-            facts=[fact.text for fact in facts],
+            facts=self._facts(call) if call.carried.facts is None else call.carried.facts,
             summary=state.get("summary", "") if beyond_window else "",
             recall=self.recall and beyond_window,
         )

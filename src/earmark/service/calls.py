@@ -1,7 +1,7 @@
 """One call on a thread: who makes it, and what it may see."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, get_args
 
 from earmark.core.errors import UsageError
@@ -19,6 +19,13 @@ _PER_CALL = ("user_id", "scope", "preferences")
 _SERVER_PLACEHOLDERS = ("", "langgraph-studio-user")
 
 
+@dataclass
+class Carried:
+    """What was read to plan a request, kept for making it."""
+
+    facts: list[str] | None = None
+
+
 @dataclass(frozen=True)
 class Call:
     thread_id: str
@@ -28,6 +35,7 @@ class Call:
     compact: bool = False
     resuming: bool = False
     lease: Lease | None = None
+    carried: Carried = field(default_factory=Carried)
 
     @property
     def shared(self) -> bool:
