@@ -4,6 +4,8 @@ Usage: scripts/run python scripts/bench_cost.py [--turns 600] [--only NAME ...] 
 
 The model is an instant stand-in. Every agent hears the same non-repeating text: 150 characters in, 400 out, drawn by
 Zipf's law from English words. The budget is 8,000 tokens. The peers run on SqliteSaver at their default durability.
+A run of over 1,200 turns is too long for the machine's speed to hold, so its last 500 turns are compared with the early
+turns of a second thread, in a database of its own, that runs between them.
 """
 
 import argparse
@@ -27,6 +29,7 @@ from earmark.core.messages import text_of
 from earmark.testing import StandInModel
 
 BUDGET = 8000
+FILLED, SPAN = 60, 500  # Early turns start once the window has filled.
 INSTRUCTIONS = "You are a helpful assistant."
 # Python's own reference manual is English text that every installation has.
 WORDS = [word for word, _ in Counter(re.findall(r"\b[a-z]{2,}\b", " ".join(topics.values()))).most_common()]
@@ -86,15 +89,15 @@ AGENTS = {
 
 class Contender:
     def __init__(self, name, stack, folder):
-        self.name, self.path = name, folder / f"{name}.db"
+        self.name, self.path = name, Path(tempfile.mkdtemp(dir=folder)) / "bench.db"
         self.reply, self.previous, self.calls, self.recalls = "", "", 0, 0
         self.cpu, self.wall, self.shared, self.sizes, self.memory = [], [], [], [], []
         self.model = StandInModel(respond=lambda messages: self.reply)
         self.summarizer = StandInModel(respond=lambda messages: prose(f"summary {self.calls}", 1200))
         self.graph = AGENTS[name](stack, self.path, self.model, self.summarizer)
 
-    def turn(self, text, reply):
-        self.reply = reply
+    def turn(self, looking_back):
+        text, self.reply = user_message(len(self.cpu), looking_back), prose(f"reply {len(self.cpu)}", 400)
         cpu, wall = time.process_time(), time.perf_counter()
         state = self.graph.invoke({"messages": [("user", text)]}, {"configurable": {"thread_id": "t", "user_id": "u"}})
         self.cpu.append((time.process_time() - cpu) * 1000)
@@ -112,15 +115,14 @@ class Contender:
     def megabytes(self):
         return sum(path.stat().st_size for path in self.path.parent.glob(f"{self.path.name}*") if path.is_file()) / 1e6
 
-    def report(self, alone):
-        # Early turns start once the window has filled, at a tenth of a 600-turn run.
+    def report(self, alone, young):
         turns, mean = len(self.cpu), statistics.fmean
-        span = turns // 4 if turns <= 600 else 500
-        early, late = slice(min(60, turns // 10), min(60, turns // 10) + span), slice(-span, None)
+        span, start = SPAN if young else turns // 4, min(FILLED, turns // 10)
+        early, late = slice(start, start + span), slice(-span, None)
         row = {
             "CPU per turn": f"{mean(self.cpu):.1f} ms",
             "wall time per turn": f"{mean(self.wall):.1f} ms",
-            "late turns against early ones": f"{mean(self.cpu[late]) / mean(self.cpu[early]):.2f}x",
+            "late turns against early ones": f"{mean(self.cpu[late]) / mean((young or self).cpu[early]):.2f}x",
             "database, open with its WAL": f"{self.sizes[-1]:.1f} MB",
             "database, closed": f"{self.megabytes():.1f} MB",
             "prompt shared as a prefix": f"{mean(self.shared[1:]):.0%}",
@@ -165,11 +167,13 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         with ExitStack() as stack:
             contenders = [Contender(name, stack, Path(folder)) for name in arguments.only]
+            young = {name: Contender(name, stack, Path(folder)) for name in arguments.only if arguments.turns > 1200}
             order = random.Random(0)
-            for turn in range(arguments.turns):
-                for each in order.sample(contenders, len(contenders)):
-                    each.turn(user_message(turn, arguments.looking_back), prose(f"reply {turn}", 400))
-        reports = [each.report(len(contenders) == 1) for each in contenders]
+            for left in range(arguments.turns, 0, -1):
+                running = [*contenders, *(young.values() if left <= FILLED + SPAN else ())]
+                for each in order.sample(running, len(running)):
+                    each.turn(arguments.looking_back)
+        reports = [each.report(len(contenders) == 1, young.get(each.name)) for each in contenders]
     print("| | " + " | ".join(arguments.only) + " |\n" + "|---" * (len(reports) + 1) + "|")
     for measure in reports[0]:
         print(f"| {measure} | " + " | ".join(report[measure] for report in reports) + " |")

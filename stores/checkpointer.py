@@ -2,6 +2,7 @@
 
 import asyncio
 import builtins
+import secrets
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -87,7 +88,8 @@ class Checkpointer(BaseCheckpointSaver[str]):
         self._saver.put_writes(config, writes, task_id, task_path)
 
     def get_next_version(self, current: str | None, channel: None) -> str:
-        return self._saver.get_next_version(current, channel)
+        """A third as long as the stock saver's, since a checkpoint holds some twenty. Branches differ in the suffix."""
+        return f"{int(str(current or 0).partition('.')[0]) + 1:010}.{secrets.token_hex(4)}"
 
     def delete_thread(self, thread_id: str) -> None:
         self.clear(str(thread_id))

@@ -64,6 +64,8 @@ class SqliteBackend:
 
     def _migrate(self) -> None:
         with closing(self._connections.connect()) as connection:
+            # For a new file only. A turn changes a little of many pages, and each goes into the WAL whole.
+            connection.execute("PRAGMA page_size = 2048")
             SqliteSaver(connection).setup()
             SqliteStore(connection).setup()
         if pending := self._pending():

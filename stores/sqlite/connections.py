@@ -16,8 +16,8 @@ _PRAGMAS = (
     # In WAL mode this survives a killed process. A power cut can lose the last commits, never the file.
     "synchronous = NORMAL",
     "secure_delete = ON",
-    "wal_autocheckpoint = 100",
-    "journal_size_limit = 450000",
+    "wal_autocheckpoint = 180",
+    "journal_size_limit = 400000",
 )
 
 _ADVICE = {
