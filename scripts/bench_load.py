@@ -175,7 +175,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workers", type=int, default=4)
     parser.add_argument("--conversations", type=int, default=200)
-    parser.add_argument("--turns", type=int, default=30, help="in each conversation")
+    parser.add_argument("--turns", type=int, default=10, help="in each conversation")
     parser.add_argument("--delay", type=float, default=0.2, help="seconds that the model takes")
     parser.add_argument("--rounds", type=int, default=3, help="the systems take turns; medians are shown")
     parser.add_argument("--threads", action="store_true", help="call invoke in OS threads, not ainvoke")
