@@ -2,7 +2,6 @@
 
 import asyncio
 import builtins
-import secrets
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -88,8 +87,8 @@ class Checkpointer(BaseCheckpointSaver[str]):
         self._saver.put_writes(config, writes, task_id, task_path)
 
     def get_next_version(self, current: str | None, channel: None) -> str:
-        """A third as long as the stock saver's, since a checkpoint holds some twenty. Branches differ in the suffix."""
-        return f"{int(str(current or 0).partition('.')[0]) + 1:010}.{secrets.token_hex(4)}"
+        """Keep the stock width: versions are compared as text, and a LangGraph server makes its own at that width."""
+        return self._saver.get_next_version(current, channel)
 
     def delete_thread(self, thread_id: str) -> None:
         self.clear(str(thread_id))
