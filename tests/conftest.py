@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -8,6 +9,12 @@ pytest_plugins = ["local_model", "postgres_server", "chat_setup"]
 
 # Models are downloaded once, into the real cache, though every test has a home of its own.
 _HUB_CACHE = os.environ.get("HF_HOME") or os.path.expanduser("~/.cache/huggingface")  # noqa: PTH111
+
+
+def pytest_configure():
+    # A shell's background job ignores SIGINT, and the processes that tests interrupt would inherit that.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
