@@ -4,11 +4,12 @@ import asyncio
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_model_call
+from langchain.agents.middleware import HumanInTheLoopMiddleware, after_model, wrap_model_call
 from langchain.agents.structured_output import ToolStrategy
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
 from earmark import AccessError, Budget, current_turn
@@ -127,3 +128,40 @@ def test_what_earlier_middleware_changes_is_sent_and_not_stored(memory):
     agent.invoke({"messages": [("user", "The quote is 4200.")]}, config())
     assert "The quote is ****." in flat(model.requests[-1]) and "4200" not in flat(model.requests[-1])
     assert memory.user("ana").transcript("t")[0].text == "The quote is 4200."
+
+
+def test_what_earlier_middleware_adds_is_sent_and_not_stored(memory):
+    @wrap_model_call
+    def brief(request, handler):
+        return handler(request.override(messages=[HumanMessage("Stock: 12 bikes."), *request.messages]))
+
+    model = StandInModel(respond=lambda messages: "Noted.")
+    agent = create_agent(model, middleware=[brief, MemoryMiddleware(memory)], checkpointer=memory.checkpointer)
+    agent.invoke({"messages": [("user", "Hello.")]}, config())
+    assert "Stock: 12 bikes." in flat(model.requests[-1])
+    assert [each.text for each in memory.user("ana").transcript("t")] == ["Hello.", "Noted."]
+
+
+def test_a_reply_that_other_middleware_replaces_leaves_the_transcript(memory):
+    @after_model
+    def censor(state, runtime):
+        return {"messages": [RemoveMessage(state["messages"][-1].id), AIMessage("Withheld.")]}
+
+    agent = create_agent(
+        StandInModel(), middleware=[censor, MemoryMiddleware(memory)], checkpointer=memory.checkpointer
+    )
+    agent.invoke({"messages": [("user", "Hello.")]}, config())
+    assert [each.text for each in memory.user("ana").transcript("t")] == ["Hello.", "Withheld."]
+
+
+def test_later_middleware_can_interrupt_a_model_call(memory):
+    @wrap_model_call
+    def confirm(request, handler):
+        interrupt("Spend tokens?")
+        return handler(request)
+
+    model = StandInModel(respond=lambda messages: "Noted.")
+    agent = create_agent(model, middleware=[MemoryMiddleware(memory), confirm], checkpointer=memory.checkpointer)
+    assert agent.invoke({"messages": [("user", "Hello.")]}, config())["__interrupt__"][0].value == "Spend tokens?"
+    agent.invoke(Command(resume="yes"), config())
+    assert [each.text for each in memory.user("ana").transcript("t")] == ["Hello.", "Noted."]
