@@ -30,13 +30,12 @@ class Shelf(NamedTuple):
         return ".".join(("earmark", namespace_label(self.user), *thread, self.kind))
 
 
-def every(sql: Sql, shelves: Sequence[Shelf]) -> list[dict[str, Json]]:
-    """Each shelf's items."""
+def every(sql: Sql, shelves: Sequence[Shelf]) -> dict[Shelf, dict[str, Json]]:
     found: dict[str, dict[str, Json]] = {shelf.prefix: {} for shelf in shelves}
     statement = f"SELECT prefix, key, CAST(value AS TEXT) FROM store WHERE prefix IN ({marks(shelves)})"
     for prefix, key, value in sql.rows(statement, *found) if found else ():
         found[prefix][key] = json.loads(value)
-    return list(found.values())
+    return dict(zip(shelves, found.values(), strict=True))
 
 
 def get(sql: Sql, shelf: Shelf, key: str) -> Json | None:

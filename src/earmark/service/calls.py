@@ -87,9 +87,8 @@ def describe(
         specs = knowledge.specs(sql) if stated else {}
         if resuming and scope is None and thread and thread.scope == "user":
             # The rest of a turn is as private as its start.
-            scope = next(
-                (None if each.shared else "thread" for each in transcript.latest(sql, thread, "user", 1)), None
-            )
+            private = any(not each.shared for each in transcript.latest(sql, thread, "user", 1))
+            scope = "thread" if private else None
     if thread:
         check_owner(thread, user)
     # A thread keeps the scope it began with, so that resuming an incognito chat does not expose it.

@@ -50,7 +50,7 @@ def load(sql: Sql, shelf: Shelf) -> dict[str, Revisions]:
 def load_each(sql: Sql, shelves: Sequence[Shelf]) -> dict[Shelf, dict[str, Revisions]]:
     return {
         shelf: {key: revisions.from_item(item) for key, item in found.items()}
-        for shelf, found in zip(shelves, items.every(sql, shelves), strict=True)
+        for shelf, found in items.every(sql, shelves).items()
     }
 
 
@@ -114,11 +114,13 @@ def keep(
     sql: Sql, user: str, kind: Kind, key: str, revision: Revision, *, lasting: bool = True, by_date: bool = False
 ) -> Revisions:
     """Save for good, or for the revision's thread. A lasting value clears the override in the thread that gave it."""
-    if not lasting:
-        return revise(sql, Shelf(user, kind, revision.thread_id), key, revision, by_date=by_date)
-    if revision.thread_id:
+    if lasting and revision.thread_id:
         revise(sql, Shelf(user, kind, revision.thread_id), key, replace(revision, value=None, quote=None))
-    return revise(sql, Shelf(user, kind), key, revision, by_date=by_date)
+    return revise(sql, _shelf_for(user, kind, revision, lasting), key, revision, by_date=by_date)
+
+
+def _shelf_for(user: str, kind: Kind, revision: Revision, lasting: bool) -> Shelf:
+    return Shelf(user, kind, None if lasting else revision.thread_id)
 
 
 def learn(sql: Sql, thread: ThreadRow, entry: Entry, *, by_date: bool = False) -> None:
@@ -138,7 +140,7 @@ def learn(sql: Sql, thread: ThreadRow, entry: Entry, *, by_date: bool = False) -
     ]
     for one in said.facts:
         if (disliked := disliked_format(one.text)) and not any(key == "format" for _, key, _ in accepted):
-            shelf = Shelf(thread.user, "preferences", None if one.reach == "saved" and entry.shared else thread.id)
+            shelf = _shelf_for(thread.user, "preferences", origin, one.reach == "saved" and entry.shared)
             if any((each.key, each.value) == ("format", disliked) for each in current_preferences(sql, [shelf])):
                 found.append(("preferences", one.reach, "format", origin))
     for kind, reach, key, revision in found:

@@ -56,9 +56,8 @@ def record(services: Services, call: Call, state: Mapping[str, Any], limit: int,
             elif place.digest != digest(message):
                 before, kept = _edit(services, sql, thread, call, place.position, message, manual=manual)
                 given = [kept if each is message else each for each in given]
-                after["system"] = [
-                    text for text in after["system"] if before.type != "system" or text != text_of(before)
-                ]
+                if before.type == "system":
+                    after["system"] = [text for text in after["system"] if text != text_of(before)]
         old = _in_window(given, missed, known, start, keep_first=bool(state.get("cursor")) and resumed <= seen)
 
         system = [text_of(message) for message in given if message.type == "system"]
