@@ -10,8 +10,8 @@ from langgraph.graph.state import CompiledStateGraph
 from earmark.context.budget import Budget
 from earmark.graph.build import build_graph
 from earmark.memory import Memory
-from earmark.models.choose import ChosenModel
-from earmark.models.providers import PROVIDERS, provider_of
+from earmark.models.chat.choose import ChosenModel
+from earmark.models.chat.providers import PROVIDERS, provider_of
 
 _REPLY_ROOM = 4096
 

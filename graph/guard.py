@@ -16,11 +16,12 @@ from earmark.errors import UsageError
 from earmark.history import branching, edits
 from earmark.history.checkpointer import MemoryCheckpointer, nothing_to_resume
 from earmark.nodes.agent import Agent
-from earmark.nodes.record import check_room, finish, store_new
+from earmark.nodes.finish import finish
+from earmark.nodes.record import check_room, store_new
 from earmark.nodes.run import Run, checked_run, create_thread
 from earmark.nodes.state import State
 from earmark.options import depth_of, options_of
-from earmark.stores.leases import Lease, fenced
+from earmark.stores.locks.leases import Lease, fenced
 from earmark.stores.threads import ThreadRow
 from earmark.text.ids import checked_name
 from earmark.text.inputs import checked_message, checked_value
@@ -114,7 +115,8 @@ class Guard:
             return
         with self._database.writing(run.user, run.thread_id) as (sql, thread):
             edits.rewind(self._database, sql, thread, earlier)
-            edits.note_state(sql, thread, {"pins": earlier.get("pins", [])})  # So that none passes for a manual one.
+            # Noted apart from the manual update below, or the model's pins would count as the application's.
+            edits.note_state(sql, thread, {"pins": earlier.get("pins", [])})
             # The state may lie on a branch that was left, whose messages the transcript no longer has. Only the cursor
             # then says that some of them were private.
             private = run.lasting and earlier.get("cursor", {}).get("private")

@@ -16,7 +16,7 @@ from earmark.environment import default_user, load_tools, setting
 from earmark.errors import missing_extra
 from earmark.graph.configured import graph_for
 from earmark.memory import Memory
-from earmark.models.choose import ChosenModel, open_model
+from earmark.models.chat.choose import ChosenModel, open_model
 from earmark.scenarios.stand_in import stand_in
 from earmark.scenarios.tools import TOOLS
 

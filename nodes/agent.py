@@ -17,7 +17,7 @@ from earmark.context.prompt import joined
 from earmark.context.rendering import pins_section
 from earmark.database import Database
 from earmark.errors import UsageError
-from earmark.models.wrappers import client_of, without_tools
+from earmark.models.chat.wrappers import client_of, without_tools
 from earmark.nodes.limits import Limit
 from earmark.nodes.state import State
 from earmark.text.messages import text_of

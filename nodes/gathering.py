@@ -19,7 +19,7 @@ from earmark.nodes.agent import Agent
 from earmark.nodes.run import Run
 from earmark.nodes.state import State
 from earmark.search import excerpts
-from earmark.search.cues import asks_about_oneself
+from earmark.search.query.cues import asks_about_oneself
 from earmark.stores import journal
 from earmark.stores.backend import Sql
 from earmark.text.messages import full_text, text_of

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from earmark.context.budget import shrunk
 from earmark.database import Database
-from earmark.models.wrappers import client_of
+from earmark.models.chat.wrappers import client_of
 from earmark.stores import settings
 
 # A server may be restarted with a larger window, so a limit that was learned from an error lapses.

@@ -13,8 +13,8 @@ from earmark.context import task as rules
 from earmark.context.layout import check_pins
 from earmark.context.quoting import fitting_excerpts, quoted
 from earmark.errors import UsageError
-from earmark.facts import remembering
 from earmark.history import tasks
+from earmark.learning import remembering
 from earmark.nodes.turn import ToolContext, tool_context
 from earmark.search import excerpts
 from earmark.stores import transcript

@@ -13,10 +13,16 @@ from earmark.context.receipts import Request, with_reply, with_request, with_usa
 from earmark.database import Database
 from earmark.errors import ModelError
 from earmark.history import edits
-from earmark.models.asking import Ask, Steps
-from earmark.models.endings import ending_of, filtered_reply, made_safe
-from earmark.models.failures import describe_failure, is_filtered_reply, is_rejection, overflow_limit, refuses_tools
-from earmark.models.wrappers import client_of
+from earmark.models.chat.asking import Ask, Steps
+from earmark.models.chat.failures import (
+    describe_failure,
+    is_filtered_reply,
+    is_rejection,
+    overflow_limit,
+    refuses_tools,
+)
+from earmark.models.chat.stop_reasons import ending_of, filtered_reply, made_safe
+from earmark.models.chat.wrappers import client_of
 from earmark.nodes.agent import Agent
 from earmark.nodes.gathering import out_of_rounds
 from earmark.nodes.request import RequestBuilder

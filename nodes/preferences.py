@@ -7,12 +7,12 @@ from langchain_core.messages import BaseMessage, HumanMessage
 from earmark.context.receipts import new_receipt, reopened
 from earmark.context.window import request_of
 from earmark.facts import knowledge, showing
-from earmark.facts.preferences import resolved, sifted
-from earmark.facts.statements import read_statements
+from earmark.learning.local.statements import read_statements
 from earmark.nodes.agent import Agent
 from earmark.nodes.record import record
 from earmark.nodes.run import Run
 from earmark.nodes.state import State, awaits_reply
+from earmark.preferences.specs import resolved, sifted
 from earmark.stores import journal
 from earmark.stores.backend import Sql
 from earmark.text.ids import storable

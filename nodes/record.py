@@ -8,9 +8,9 @@ from langchain_core.messages import BaseMessage, HumanMessage
 from earmark.context.budget import check_fits
 from earmark.context.task import after_results
 from earmark.database import Database
-from earmark.facts import learning
 from earmark.history import changes, edits
 from earmark.history.reconciling import Reconciled, reconcile, with_interrupted
+from earmark.learning import intake
 from earmark.nodes.agent import Agent
 from earmark.nodes.run import Run
 from earmark.nodes.state import State
@@ -21,7 +21,7 @@ from earmark.text.tokens import count_text
 
 def record(agent: Agent, run: Run, state: State) -> State:
     if not (state.get("receipt") or {}).get("open"):
-        learning.catch_up(agent.database, run.user)  # What a turn that crashed or failed has left.
+        intake.catch_up(agent.database, run.user)  # What a turn that crashed or failed has left.
     return store_new(agent.database, run, state, agent.limit.ceiling)
 
 
@@ -41,7 +41,7 @@ def store_new(database: Database, run: Run, state: State, limit: int, *, manual:
         now = database.now()
         for entry in edits.append(database, sql, thread, [(each, now) for each in new], lasting=run.lasting):
             if isinstance(entry.message, HumanMessage) and run.learns:
-                learning.learn(database, sql, thread, entry)
+                intake.learn(database, sql, thread, entry)
 
         results = [*found.missed, *new] if continuing else new
         pins = after["pins"]
@@ -61,13 +61,6 @@ def store_new(database: Database, run: Run, state: State, limit: int, *, manual:
     if list(map(id, window)) != list(map(id, given)):
         update["messages"] = window
     return update
-
-
-def finish(database: Database, run: Run) -> None:
-    """After a run's last step, while it still holds the thread: work that the request need not wait for."""
-    learning.catch_up(database, run.user)
-    database.search.catch_up(run.user, limit=64)
-    database.checkpointer.thin(run.thread_id, database.keep_checkpoints)
 
 
 def check_room(agent: Agent, held: State, given: State) -> None:

@@ -11,8 +11,8 @@ from earmark.context.pairing import with_pairs
 from earmark.context.plan import Mark, Note, Plan, Reason, Shape, checksum, request_checksum, with_positions
 from earmark.context.receipts import Request, last_plan
 from earmark.context.window import Allowance, fit, fit_more, request_of, shaped, unanswered_indexes
-from earmark.facts.statements import read_statements
 from earmark.history.sources import look_up
+from earmark.learning.local.statements import read_statements
 from earmark.nodes.agent import Agent, run_instructions
 from earmark.nodes.gathering import Gatherer
 from earmark.nodes.run import Run

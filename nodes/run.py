@@ -11,10 +11,10 @@ from earmark.access import Access, project_owner, shared_owners
 from earmark.database import Database, check_owner, owner_for
 from earmark.errors import UsageError
 from earmark.facts import knowledge
-from earmark.facts.preferences import validated
 from earmark.options import CONTEXT
+from earmark.preferences.specs import validated
 from earmark.stores import threads, transcript
-from earmark.stores.leases import Lease
+from earmark.stores.locks.leases import Lease
 from earmark.stores.threads import ThreadRow
 from earmark.text.ids import ANONYMOUS, checked_name
 from earmark.text.messages import teaches
@@ -53,7 +53,7 @@ def checked_run(
     owner = owner_for(caller, thread)
     if thread:
         check_owner(thread, owner)
-    # The rest of a turn is as private as its start, and teaches no more.
+    # A resumed turn keeps the options that it began with: it stays private, and learn=False still holds.
     if scope is None and thread and thread.scope == "user" and not all(each.lasting for each in begun):
         scope = "thread"
     if learn is None:

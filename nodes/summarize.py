@@ -9,9 +9,9 @@ from langchain_core.messages import BaseMessage
 from earmark import log
 from earmark.context.receipts import with_usage
 from earmark.context.summary import extract, summary_request
-from earmark.models.asking import Ask, Steps
-from earmark.models.endings import ending_of
-from earmark.models.failures import describe_failure, overflow_limit
+from earmark.models.chat.asking import Ask, Steps
+from earmark.models.chat.failures import describe_failure, overflow_limit
+from earmark.models.chat.stop_reasons import ending_of
 from earmark.nodes.agent import Agent
 from earmark.nodes.request import RequestBuilder
 from earmark.nodes.run import Run

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.store.base import BaseStore
 
-from earmark.stores.leases import Lock
+from earmark.stores.locks.leases import Lock
 
 EVERYONE = "\0"  # A write that names this takes turns with those of every user. No user's id holds a NUL.
 

@@ -14,7 +14,7 @@ from earmark.stores.backend import Backend, Sql, marks
 from earmark.stores.threads import ThreadRow
 
 # The column that says whose a row is. `thread` holds threads.key, `owner` holds search_owners.key, and `prefix` holds
-# a Namespace's prefix. Rows of the `index` are deleted by search/index.py, with their message or their user.
+# a Namespace's prefix. Rows of the `index` are deleted by search/engine.py, with their message or their user.
 Link = Literal["thread", "thread_id", "user_id", "owner", "prefix", "index"]
 
 

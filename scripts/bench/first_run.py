@@ -17,7 +17,7 @@ from pathlib import Path
 
 from earmark import Memory
 from earmark.graph.configured import graph_for
-from earmark.models.choose import open_model
+from earmark.models.chat.choose import open_model
 
 PARTS = tomllib.loads((Path(__file__).parent / "data" / "first_run.toml").read_text(encoding="utf-8"))
 AS_THE_USER = re.compile(r"\bmy (name|favou?rite|dog|cat|job)\b|\bI (live|work|was born)\b|^\W*my\b", re.IGNORECASE)

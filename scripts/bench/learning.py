@@ -23,7 +23,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "train"))
 import splits
 
 from earmark import Memory, UsageError
-from earmark.facts.gate import Said, check_remember
+from earmark.learning.gate import Said, check_remember
 from earmark.memory import database_of
 
 HERE = Path(__file__).parent

@@ -8,7 +8,7 @@ import os
 import tempfile
 import time
 
-from earmark.models.choose import open_model
+from earmark.models.chat.choose import open_model
 
 INSTRUCTIONS = (
     "You are a helpful assistant with a memory. Answer the user's latest message clearly and briefly. "

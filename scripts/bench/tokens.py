@@ -18,7 +18,7 @@ from pydoc_data.topics import topics
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
-from earmark.models.choose import open_model
+from earmark.models.chat.choose import open_model
 from earmark.text.tokens import REQUEST_OVERHEAD, count_message, count_text
 
 WRITTEN = {

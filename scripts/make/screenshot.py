@@ -21,7 +21,7 @@ from playwright.sync_api import sync_playwright
 from earmark import Budget, Memory, build_graph
 from earmark.testing import StandInModel, tool_call
 from earmark.text.tokens import count_message
-from earmark.web.server import Server
+from earmark.web.inspector.server import Server
 
 Turn = tuple[str | AIMessage, ...]  # What the user says, then each of the model's messages.
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import splits
 
-from earmark.facts.wording.own_words import fold, sentences
+from earmark.learning.own_words import fold, sentences
 
 HERE = Path(__file__).parent
 _MAX_VARIANTS = 14

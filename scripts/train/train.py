@@ -13,8 +13,8 @@ from pathlib import Path
 import examples
 import numpy as np
 
-from earmark.models.learning import classifier
-from earmark.models.learning.transformers import ENCODER, Transformer
+from earmark.learning.local.classifier import weights as classifier
+from earmark.learning.local.classifier.transformers import ENCODER, Transformer
 
 HIDDEN = {"act": 48, "subject": 24}
 NETWORKS = 5  # Trained apart and then joined, which steadies the scores of unfamiliar sentences.

@@ -16,10 +16,10 @@ if TYPE_CHECKING:
         StorageError,
         UsageError,
     )
-    from earmark.facts.preferences import PreferenceSpec
     from earmark.graph.build import build_graph
     from earmark.memory import Memory
     from earmark.nodes.turn import Turn, current_turn
+    from earmark.preferences.specs import PreferenceSpec
     from earmark.transfer.importing import ImportReport
     from earmark.types import Excerpt, Fact, Preference, Task, Thread
     from earmark.user import UserMemory
@@ -53,7 +53,7 @@ __all__ = [
 _HOMES = {
     "Budget": "context.budget",
     "Memory": "memory",
-    "PreferenceSpec": "facts.preferences",
+    "PreferenceSpec": "preferences.specs",
     "UserMemory": "user",
     "build_graph": "graph.build",
     "current_turn": "nodes.turn",

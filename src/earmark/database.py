@@ -11,18 +11,18 @@ from langgraph.store.base import BaseStore
 
 from earmark.access import covers, project_of, shared_name_of, user_of
 from earmark.errors import AccessError, NotFoundError
-from earmark.models.learning.choice import LearningModels
+from earmark.learning.local.classifier.choice import LearningModels
 from earmark.stores import threads
 from earmark.stores.backend import Backend, Sql
 from earmark.stores.checkpoints.saver import Checkpointer
-from earmark.stores.locks import Locks
+from earmark.stores.locks.thread_locks import Locks
 from earmark.stores.threads import ThreadRow
 from earmark.stores.watched_store import WatchedStore
 from earmark.text.ids import checked_id, checked_name
 from earmark.types import Scope, utc
 
 if TYPE_CHECKING:
-    from earmark.search.index import Search
+    from earmark.search.engine import Search
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from earmark.context import prompt
 from earmark.errors import EarmarkError, UsageError
 from earmark.facts.knowledge import checked_fact
 from earmark.facts.revisions import Revision
-from earmark.facts.secrets import holds_secret
+from earmark.learning.secrets import holds_secret
 from earmark.memory import Memory, database_of
 from earmark.types import Fact, Value
 from earmark.user import UserMemory, owner_of

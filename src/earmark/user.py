@@ -13,13 +13,14 @@ from earmark import log
 from earmark.access import Access, covers, shared_name_of, user_of
 from earmark.database import Database, owner_for
 from earmark.errors import NotFoundError, UsageError
-from earmark.facts import consolidating, knowledge, learning, remembering, revisions, saving
-from earmark.facts.consolidating import Consolidation
-from earmark.facts.preferences import checked_key, validated
+from earmark.facts import knowledge, revisions, saving
 from earmark.facts.revisions import Revision, Revisions
 from earmark.facts.saving import Proposal
 from earmark.history import branching, edits, forgetting, tasks
 from earmark.history.forgetting import Removed
+from earmark.learning import consolidating, intake, remembering
+from earmark.learning.consolidating import Consolidation
+from earmark.preferences.specs import checked_key, validated
 from earmark.search import excerpts
 from earmark.search.briefing import briefing
 from earmark.stores import journal, threads, transcript
@@ -83,7 +84,7 @@ class UserMemory:
 
     def facts(self, *, at: datetime | None = None) -> list[Fact]:
         """The current facts, or those known `at` a time, oldest first."""
-        learning.catch_up(self._database, self._user)
+        intake.catch_up(self._database, self._user)
         with self._database.backend.read() as sql:
             return [fact for fact in self._facts(sql) if revisions.holds_at(fact, at and utc(at))]
 
@@ -114,7 +115,7 @@ class UserMemory:
 
     def history(self, key: str | None = None) -> list[Fact | Preference]:
         """Every revision of one fact (by id), one preference (by key) or all, oldest first; `until` ends each."""
-        learning.catch_up(self._database, self._user)
+        intake.catch_up(self._database, self._user)
         with self._database.backend.read() as sql:
             facts = [each for each in self._facts(sql) if key in (None, each.id)]
             preferences = [each for each in self._preferences(sql) if key in (None, each.key)]
@@ -136,7 +137,7 @@ class UserMemory:
         with database.locks.hold(thread_id), database.backend.write(owner) as sql:
             thread = database.open_thread(sql, owner, thread_id, "user")
             added = edits.add_new(database, sql, thread, checked, learn=learn)
-        learning.catch_up(database, owner)
+        intake.catch_up(database, owner)
         database.search.catch_up(owner)
         return added
 
@@ -169,7 +170,7 @@ class UserMemory:
 
     def context(self, text: str, *, tokens: int = 1500) -> str:
         """Preferences, facts and the excerpts that bear on a user's message, for any prompt. It stores nothing."""
-        learning.catch_up(self._database, self._user)
+        intake.catch_up(self._database, self._user)
         return briefing(self._database, self._access, text, tokens)
 
     async def acontext(self, text: str, *, tokens: int = 1500) -> str:

@@ -14,7 +14,7 @@ from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMet
 from earmark import _langgraph
 from earmark.stores.backend import Backend
 from earmark.stores.checkpoints.saver import Checkpointer
-from earmark.stores.leases import Lease, fenced
+from earmark.stores.locks.leases import Lease, fenced
 
 
 def lease_of(config: RunnableConfig) -> Lease | None:

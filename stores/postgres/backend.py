@@ -12,7 +12,7 @@ from langgraph.store.postgres import PostgresStore
 from earmark.errors import BusyError, StorageError, UsageError
 from earmark.stores import schema
 from earmark.stores.backend import Sql, Vectors
-from earmark.stores.leases import Lock
+from earmark.stores.locks.leases import Lock
 from earmark.stores.postgres import pgvector
 from earmark.stores.postgres.adapters import Saver, Store
 from earmark.stores.postgres.connections import READ, WRITE, Connections, lock_key

@@ -11,8 +11,8 @@ from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
 from earmark.errors import StorageError
 from earmark.stores.backend import EVERYONE
-from earmark.stores.forks import ForkAware
-from earmark.stores.leases import Lock, committing
+from earmark.stores.locks.leases import Lock, committing
+from earmark.stores.locks.process_forks import ForkAware
 from earmark.stores.postgres.pipeline import Pipeline
 from earmark.stores.postgres.server import Server
 

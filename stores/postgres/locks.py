@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import psycopg
 
 from earmark.errors import StorageError
-from earmark.stores.forks import ForkAware
-from earmark.stores.leases import Lock
+from earmark.stores.locks.leases import Lock
+from earmark.stores.locks.process_forks import ForkAware
 from earmark.stores.postgres.connections import CLOSED, lock_key
 from earmark.stores.postgres.pipeline import Pipeline
 from earmark.stores.postgres.server import LOCK_LOST, Server

@@ -20,7 +20,7 @@ from psycopg.pq import ExecStatus, Format, TransactionStatus
 from psycopg.pq.abc import PGresult
 from psycopg.types.numeric import Int8BinaryDumper, Int8Dumper
 
-from earmark.stores.forks import ForkAware, drop_descriptor
+from earmark.stores.locks.process_forks import ForkAware, drop_descriptor
 from earmark.text.ids import storable
 
 _MAX_QUEUED = 500

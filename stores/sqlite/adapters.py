@@ -10,7 +10,7 @@ from langgraph.store.base import BaseStore, Op, Result
 from langgraph.store.sqlite import SqliteStore
 
 from earmark.stores.checkpoints.encoding import Serializer
-from earmark.stores.leases import committing
+from earmark.stores.locks.leases import committing
 from earmark.stores.sqlite.connections import Connections
 from earmark.workers import in_worker
 

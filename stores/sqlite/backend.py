@@ -14,7 +14,7 @@ from langgraph.store.sqlite import SqliteStore
 from earmark.errors import BusyError, StorageError, UsageError
 from earmark.stores import schema
 from earmark.stores.backend import Sql
-from earmark.stores.leases import Lock
+from earmark.stores.locks.leases import Lock
 from earmark.stores.sqlite.adapters import Saver, Store
 from earmark.stores.sqlite.connections import Connections
 from earmark.stores.sqlite.file_locks import try_file_lock

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from earmark.errors import BusyError, EarmarkError, StorageError, UsageError
-from earmark.stores.forks import ForkAware
-from earmark.stores.leases import committing
+from earmark.stores.locks.leases import committing
+from earmark.stores.locks.process_forks import ForkAware
 
 _FORK_WAIT = 10  # Seconds that a fork waits for open transactions to end.
 

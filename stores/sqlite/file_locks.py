@@ -6,8 +6,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from earmark.stores.forks import ForkAware, no_fork
-from earmark.stores.leases import Lock
+from earmark.stores.locks.leases import Lock
+from earmark.stores.locks.process_forks import ForkAware, no_fork
 
 
 class _Flock(ForkAware):

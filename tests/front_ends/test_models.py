@@ -14,9 +14,9 @@ import openai
 import pytest
 
 from earmark.errors import ModelError, UsageError
-from earmark.models.catalog import cached_gguf, cached_hub_file, find_local, find_on_hub
-from earmark.models.choose import open_model
-from earmark.models.failures import describe_failure, overflow_limit
+from earmark.models.chat.choose import open_model
+from earmark.models.chat.failures import describe_failure, overflow_limit
+from earmark.models.local.catalog import cached_gguf, cached_hub_file, find_local, find_on_hub
 from local_model import REAL_CACHE
 
 SMALLEST = find_local("local:135m")

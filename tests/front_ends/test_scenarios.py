@@ -11,7 +11,7 @@ from langchain_core.messages import HumanMessage, SystemMessage
 
 from earmark import UsageError
 from earmark.cli.main import main
-from earmark.models.choose import ChosenModel
+from earmark.models.chat.choose import ChosenModel
 from earmark.scenarios import NAMES, runner
 from earmark.scenarios.loopback import serve
 from earmark.scenarios.stand_in import stand_in

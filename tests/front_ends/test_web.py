@@ -11,8 +11,8 @@ import pytest
 
 from earmark import Budget, UsageError
 from earmark.testing import StandInModel, tool_call
-from earmark.web.routes import MAX_BODY
-from earmark.web.server import Server
+from earmark.web.inspector.routes import MAX_BODY
+from earmark.web.inspector.server import Server
 from serving import serving
 from talk import Talk, config
 

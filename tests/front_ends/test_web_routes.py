@@ -9,9 +9,9 @@ import pytest
 from earmark import Budget, Memory, ModelError, build_graph
 from earmark.testing import tool_call
 from earmark.text.messages import full_text
-from earmark.web import forgetting, lasting, searching, transcripts, turns
-from earmark.web.viewer import Viewer
-from earmark.web.words import best_match
+from earmark.web.inspector import forgetting, lasting, searching, transcripts, turns
+from earmark.web.inspector.viewer import Viewer
+from earmark.web.inspector.words import best_match
 from serving import serving
 from talk import Talk, build_agent
 

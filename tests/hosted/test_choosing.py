@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from earmark.errors import UsageError
-from earmark.models.choose import open_model
+from earmark.models.chat.choose import open_model
 from providers import EVERY, Anthropic, Azure, BedrockInvoke, Completions, Ollama
 from terminal import earmark
 

@@ -3,8 +3,8 @@
 import pytest
 
 from earmark import UsageError
-from earmark.facts.gate import Said, check_remember
-from earmark.models.learning.transformers import ENCODER, Transformer
+from earmark.learning.gate import Said, check_remember
+from earmark.learning.local.classifier.transformers import ENCODER, Transformer
 from local_model import REAL_CACHE
 
 

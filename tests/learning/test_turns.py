@@ -9,7 +9,7 @@ import pytest
 from langchain_core.messages import HumanMessage
 
 from earmark import Memory, ModelError, UsageError, build_graph
-from earmark.facts import learning
+from earmark.learning import intake
 from earmark.memory import database_of
 from earmark.testing import tool_call
 from local_model import downloaded
@@ -48,14 +48,14 @@ def test_what_a_failed_turn_left_is_learned_before_the_next_request(open_learnin
 
 @pytest.mark.parametrize("remove", [lambda user: user.forget("shellfish gives me hives"), lambda user: user.undo("t")])
 def test_a_message_that_is_removed_while_the_model_reads_it_teaches_nothing(learning_memory, monkeypatch, remove):
-    user, findings = learning_memory.user("ana"), learning.extracting.findings
+    user, findings = learning_memory.user("ana"), intake.extracting.findings
 
     def slow(*arguments):
-        monkeypatch.setattr(learning.extracting, "findings", findings)
+        monkeypatch.setattr(intake.extracting, "findings", findings)
         remove(user)
         return findings(*arguments)
 
-    monkeypatch.setattr(learning.extracting, "findings", slow)
+    monkeypatch.setattr(intake.extracting, "findings", slow)
     user.add_messages("t", [{"role": "user", "content": "Shellfish gives me hives"}], learn=True)
     assert facts(user) == []
 

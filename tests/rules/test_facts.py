@@ -1,7 +1,7 @@
 import pytest
 
-from earmark.facts.secrets import holds_secret
-from earmark.facts.topics import fact_topic, is_core, same_fact
+from earmark.learning.local.topics import fact_topic, is_core, same_fact
+from earmark.learning.secrets import holds_secret
 
 
 @pytest.mark.parametrize(

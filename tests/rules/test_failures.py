@@ -4,7 +4,7 @@ import pytest
 from langchain_core import exceptions
 
 from earmark.errors import ModelError
-from earmark.models.failures import describe_failure, overflow_limit, refuses_tools
+from earmark.models.chat.failures import describe_failure, overflow_limit, refuses_tools
 
 REQUEST = httpx2.Request("POST", "https://me:hunter2@models.example/v1/chat/completions")
 

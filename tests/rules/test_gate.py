@@ -1,7 +1,7 @@
 import pytest
 
 from earmark.errors import UsageError
-from earmark.facts.gate import Said, check_remember
+from earmark.learning.gate import Said, check_remember
 
 
 def check(message, text, quote=None):

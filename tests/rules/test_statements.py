@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from earmark.facts.statements import Statements, read_statements
-from earmark.facts.wording import patterns
+from earmark.learning.local.statements import Statements, read_statements
+from earmark.learning.local.wording import patterns
 
 
 def preferences(message):

@@ -11,7 +11,7 @@ from langgraph.graph import START, StateGraph
 
 from earmark import build_graph
 from earmark.memory import database_of
-from earmark.stores.locks import Claim
+from earmark.stores.locks.thread_locks import Claim
 from earmark.testing import tool_call
 from talk import Talk, build_agent, config, flat, said
 

@@ -5,8 +5,8 @@ from contextlib import nullcontext
 import pytest
 from langchain_core.messages import HumanMessage
 
-from earmark.search import large
-from earmark.stores import passages
+from earmark.search.index import large
+from earmark.stores.index import passages
 from talk import Talk
 
 TEXT = "Heron first. " + "Nothing of note happened on that day. " * 3000 + "Quixbarrow last."

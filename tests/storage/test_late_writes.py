@@ -19,7 +19,7 @@ from earmark import Memory, StorageError, UsageError, build_graph, current_turn
 from earmark.context.pairing import INTERRUPTED, NOT_RUN
 from earmark.memory import database_of
 from earmark.middleware import MemoryMiddleware
-from earmark.stores import step_locks
+from earmark.stores.locks import step_locks
 from earmark.testing import StandInModel, tool_call
 from postgres_server import execute
 from talk import Talk, build_agent, config, said

@@ -21,8 +21,8 @@ from langgraph.graph import START, StateGraph
 from earmark import Budget, Memory
 from earmark.errors import AccessError, BusyError, EarmarkError, StorageError
 from earmark.memory import database_of
-from earmark.search.vectors import VectorIndex
-from earmark.stores import passages, vectors
+from earmark.search.index.vectors import VectorIndex
+from earmark.stores.index import passages, vectors
 from earmark.stores.location import open_backend
 from earmark.testing import tool_call
 from postgres_server import PostgresServer, execute
@@ -108,7 +108,8 @@ def test_a_lock_excludes_this_process_too(postgres_url):
 
 def test_a_dead_workers_lock_is_freed(postgres_url):
     script = (
-        "import sys; from earmark.stores.location import open_backend; from earmark.stores.locks import Locks\n"
+        "import sys; from earmark.stores.location import open_backend\n"
+        "from earmark.stores.locks.thread_locks import Locks\n"
         "with Locks(open_backend(input(), 5), 5).hold('t'): print('held', flush=True); input()"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:

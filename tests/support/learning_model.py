@@ -5,8 +5,8 @@ from importlib import import_module
 import pytest
 
 from earmark import Memory
+from earmark.learning.local.classifier.sentence_reader import Reader
 from earmark.memory import database_of
-from earmark.models.learning.reader import Reader
 from local_model import REAL_CACHE, downloaded
 
 

@@ -5,8 +5,8 @@ import os
 import pytest
 
 from earmark.errors import EarmarkError
-from earmark.models.catalog import cache_folder, cached_gguf, find_local
-from earmark.models.minilm import MiniLM
+from earmark.models.local.catalog import cache_folder, cached_gguf, find_local
+from earmark.models.local.minilm import MiniLM
 
 # Resolved on import, before any test is given a temporary home.
 REAL_CACHE = cache_folder()
@@ -42,7 +42,7 @@ def local_gguf():
 
 @pytest.fixture(scope="session")
 def local_chat(local_gguf):
-    from earmark.models.local import serve
+    from earmark.models.local.server import serve
 
     with serve(local_gguf) as (chat, _):
         yield chat

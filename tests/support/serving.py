@@ -3,7 +3,7 @@
 import threading
 from contextlib import contextmanager
 
-from earmark.web.server import Server
+from earmark.web.inspector.server import Server
 
 
 @contextmanager

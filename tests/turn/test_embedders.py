@@ -12,7 +12,7 @@ import pytest
 
 from earmark import Memory, ModelError, UsageError
 from earmark.memory import database_of
-from earmark.search.vectors import VectorIndex, quantized
+from earmark.search.index.vectors import VectorIndex, quantized
 from local_model import downloaded
 from searching import StandInEmbeddings, filler, say, texts, unasked
 
@@ -164,7 +164,7 @@ def test_keyword_search_loads_no_model_code(tmp_path):
     code = (
         "import sys; from earmark import Memory; user = Memory.open(sys.argv[1], embeddings=None).user('a');"
         "user.add_messages('t', [{'role': 'user', 'content': 'zebra'}]); assert user.recall('zebra');"
-        "assert not {'onnxruntime', 'earmark.search.vectors'} & set(sys.modules)"
+        "assert not {'onnxruntime', 'earmark.search.index.vectors'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-W", "error", "-c", code, tmp_path / "m.db"]).returncode == 0
 

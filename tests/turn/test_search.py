@@ -10,7 +10,7 @@ from langchain_core.messages import SystemMessage, ToolMessage
 from earmark import Memory, build_graph
 from earmark.access import Access
 from earmark.memory import database_of
-from earmark.search.dates import dates_in
+from earmark.search.query.dates import dates_in
 from earmark.testing import StandInModel
 from earmark.text.passages import spans
 from searching import NOW, StandInEmbeddings, filler, say, texts, unasked

@@ -10,8 +10,8 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from earmark import Memory
 from earmark.memory import database_of
-from earmark.search import index
-from earmark.stores import passages as stored
+from earmark.search import engine
+from earmark.stores.index import passages as stored
 from earmark.testing import tool_call
 from earmark.text import passages
 from earmark.text.messages import full_text
@@ -113,7 +113,7 @@ def test_new_stems_reach_stored_messages_a_little_at_a_time_and_vectors_are_kept
         say(memory, "old", "She runs marathons", *filler(70))
         for number in range(3):
             say(memory, f"new {number}", *filler(20), "He bakes cakes")
-    monkeypatch.setattr(index, "_UPGRADE", 50)
+    monkeypatch.setattr(engine, "_UPGRADE", 50)
     with Memory.open(location, embeddings=None) as memory:
         vectors = rows(memory, "SELECT id FROM passage_vectors ORDER BY id")
         assert texts(memory, "baking")[0] == "He bakes cakes"

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from earmark import Budget, Memory
-from earmark.search.cues import is_follow_up, stance_of
+from earmark.search.query.cues import is_follow_up, stance_of
 from earmark.testing import tool_call
 from searching import StandInEmbeddings, filler, say, unasked
 from talk import Talk, said

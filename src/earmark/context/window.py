@@ -148,7 +148,7 @@ def fit(messages: Sequence[BaseMessage], allowance: Allowance, shape: Shape) -> 
     caps, merged = dict.fromkeys(older, cap), {}
     room = allowance.window - sum(older.values())
     if sum(_size(groups[index]) for index in window.current) > room:
-        # What is clipped anyway leaves room to go on without a cut.
+        # These must be clipped in any case. Clipping them further leaves room for the next messages, and saves a cut.
         room = min(room, max(window.current_size, MIN_ROOM))
     for index, later in zip(window.current, [*window.current[1:], None], strict=False):
         share = room - (0 if later is None else min(_size(groups[later]), room // 2))

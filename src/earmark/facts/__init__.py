@@ -1,1 +1,1 @@
-"""Learning: what a user's words say about them, and how that is kept current."""
+"""Storing and reading facts. There are no language rules here."""

@@ -10,8 +10,8 @@ from earmark.access import Namespace
 from earmark.errors import UsageError
 from earmark.facts import revisions
 from earmark.facts.known import Current, Snapshot
-from earmark.facts.preferences import PreferenceSpec, Specs, spec_from_json, spec_to_json
 from earmark.facts.revisions import Revisions
+from earmark.preferences.specs import PreferenceSpec, Specs, spec_from_json, spec_to_json
 from earmark.stores import facts as stored
 from earmark.stores import settings
 from earmark.stores.backend import Sql

@@ -7,8 +7,8 @@ from operator import attrgetter
 from earmark.access import Namespace
 from earmark.facts import revisions
 from earmark.facts.revisions import Revisions
-from earmark.facts.topics import CORE_SUBJECTS, fact_topic, is_core, plain_wording, subject_of
-from earmark.facts.wording.changes import things
+from earmark.learning.local.topics import CORE_SUBJECTS, fact_topic, is_core, plain_wording, subject_of
+from earmark.learning.local.wording.changes import things
 from earmark.types import Fact
 
 

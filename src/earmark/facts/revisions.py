@@ -9,7 +9,7 @@ from datetime import datetime
 from functools import partial
 from itertools import takewhile
 
-from earmark.facts.topics import same_fact
+from earmark.learning.local.topics import same_fact
 from earmark.types import Fact, Json, Preference, Value, utc
 
 EDITED = "edited"  # A new value, however little it differs from the one before.

@@ -11,7 +11,7 @@ from earmark.access import Access, Namespace, namespaces
 from earmark.facts import knowledge, revisions
 from earmark.facts.known import Known, Snapshot
 from earmark.facts.revisions import MERGED, REMOVED, Revision, Revisions
-from earmark.facts.topics import fact_topic, plain_wording, same_fact
+from earmark.learning.local.topics import fact_topic, plain_wording, same_fact
 from earmark.stores import facts as stored
 from earmark.stores import learning as progress
 from earmark.stores.backend import Sql

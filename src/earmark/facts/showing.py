@@ -10,8 +10,8 @@ from earmark.access import Access, Namespace
 from earmark.database import Database
 from earmark.facts import knowledge, revisions
 from earmark.facts.known import Known
-from earmark.facts.statements import read_statements
-from earmark.facts.wording.changes import DETAILS, things
+from earmark.learning.local.statements import read_statements
+from earmark.learning.local.wording.changes import DETAILS, things
 from earmark.stores.backend import Sql
 from earmark.text.messages import text_of
 from earmark.types import Excerpt, Fact

@@ -9,9 +9,10 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
 from earmark.access import Access
 from earmark.database import Database
-from earmark.facts import knowledge, learning, saving
-from earmark.facts.preferences import resolved
+from earmark.facts import knowledge, saving
 from earmark.history import changes
+from earmark.learning import intake
+from earmark.preferences.specs import resolved
 from earmark.stores import journal, places, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
@@ -61,7 +62,7 @@ def add_new(
             fresh.append((message, time))
     for entry in append(database, sql, thread, fresh, lasting=thread.scope == "user"):
         if learn and isinstance(entry.message, HumanMessage):
-            learning.learn(database, sql, thread, entry, by_date=True)
+            intake.learn(database, sql, thread, entry, by_date=True)
     return len(fresh)
 
 

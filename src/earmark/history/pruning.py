@@ -9,9 +9,9 @@ from earmark import log
 from earmark.access import shared_name_of
 from earmark.database import Database
 from earmark.errors import NotFoundError, UsageError
-from earmark.facts import learning
 from earmark.history import forgetting
 from earmark.history.forgetting import Removed
+from earmark.learning import intake
 from earmark.stores import threads
 
 
@@ -28,7 +28,7 @@ def prune(
     if dry_run:
         return forgetting.removed([("threads", len(idle)), ("messages", sum(each.size for each in idle))])
     for owner in dict.fromkeys(each.user for each in idle):
-        learning.catch_up(database, owner)  # A crash may have left some of their messages unread.
+        intake.catch_up(database, owner)  # A crash may have left some of their messages unread.
     counts = Counter[str]()
     for done, thread in enumerate(idle, 1):
         with suppress(NotFoundError):

@@ -13,9 +13,10 @@ from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
 from earmark.access import Access
 from earmark.context.pairing import grouped, interrupted, unanswered
 from earmark.database import Database
-from earmark.facts import learning, saving
+from earmark.facts import saving
 from earmark.history import edits
 from earmark.history.redact import would_restore
+from earmark.learning import intake
 from earmark.stores import transcript, waiting_calls
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
@@ -134,5 +135,5 @@ def _edit(
     if isinstance(message, HumanMessage):
         saving.retract(sql, thread, [str(message.id)])
         if access.learns:
-            learning.learn(database, sql, thread, entry, by_date=True)
+            intake.learn(database, sql, thread, entry, by_date=True)
     return old.message, message

@@ -8,8 +8,8 @@ from earmark.context.layout import as_shown
 from earmark.context.notes import without_last_result
 from earmark.context.plan import ExcerptRef, Plan, PreferenceRef, Sources, TaskRef, fact_id, refs
 from earmark.facts import knowledge, showing
-from earmark.facts.preferences import resolved, sifted
-from earmark.facts.statements import read_statements
+from earmark.learning.local.statements import read_statements
+from earmark.preferences.specs import resolved, sifted
 from earmark.stores import journal, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow

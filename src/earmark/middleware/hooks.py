@@ -15,17 +15,18 @@ from earmark.context.window import since_given
 from earmark.errors import AccessError, UsageError, missing_extra
 from earmark.memory import Memory, database_of
 from earmark.middleware import turn
-from earmark.models import asking
-from earmark.models.adapting import adapted
-from earmark.models.wrappers import bindable
+from earmark.models.chat import asking
+from earmark.models.chat.adapting import adapted
+from earmark.models.chat.wrappers import bindable
 from earmark.nodes.agent import Agent, Settings
+from earmark.nodes.finish import finish
 from earmark.nodes.memory_tools import make_memory_tools
-from earmark.nodes.record import finish, store_new
+from earmark.nodes.record import store_new
 from earmark.nodes.run import Run
 from earmark.nodes.state import State, with_new_window
 from earmark.nodes.tools import arun_tool, run_tool
 from earmark.options import depth_of, options_of
-from earmark.stores.step_locks import Hold
+from earmark.stores.locks.step_locks import Hold
 from earmark.text.ids import checked_name
 from earmark.types import Cursor, Json
 from earmark.workers import in_worker

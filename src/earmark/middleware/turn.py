@@ -11,7 +11,7 @@ from earmark.context.task import check_shape
 from earmark.database import Database
 from earmark.graph.build import after_preferences, after_summary, after_trim
 from earmark.history import changes, edits
-from earmark.models.asking import Steps
+from earmark.models.chat.asking import Steps
 from earmark.nodes.agent import Agent
 from earmark.nodes.model import model
 from earmark.nodes.preferences import resolve_preferences
@@ -22,7 +22,7 @@ from earmark.nodes.summarize import summarize
 from earmark.nodes.trim import trim
 from earmark.options import depth_of
 from earmark.stores import threads, transcript
-from earmark.stores.leases import Lease
+from earmark.stores.locks.leases import Lease
 from earmark.stores.threads import ThreadRow
 from earmark.text.messages import text_of
 from earmark.types import Json

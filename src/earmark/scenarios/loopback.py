@@ -13,7 +13,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage, convert_to_messages, convert_to_openai_messages
 
-from earmark.models.failures import describe_failure
+from earmark.models.chat.failures import describe_failure
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from earmark import Memory
-from earmark.models.choose import ChosenModel, open_model
+from earmark.models.chat.choose import ChosenModel, open_model
 from earmark.scenarios.sheet import Sheet
 from earmark.scenarios.stage import Clock, Stage
 from earmark.scenarios.stand_in import stand_in

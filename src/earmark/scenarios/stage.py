@@ -14,7 +14,7 @@ from langchain_core.tools import BaseTool
 from langgraph.graph.state import CompiledStateGraph
 
 from earmark import Budget, Memory, UserMemory, build_graph
-from earmark.models.choose import ChosenModel
+from earmark.models.chat.choose import ChosenModel
 from earmark.scenarios.reading import Reading, read
 from earmark.scenarios.sheet import Sheet
 from earmark.text.messages import text_of

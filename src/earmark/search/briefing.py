@@ -10,8 +10,8 @@ from earmark.context.quoting import fitting_excerpts, quoted
 from earmark.database import Database
 from earmark.errors import UsageError
 from earmark.facts import knowledge, showing
-from earmark.facts.preferences import resolved
 from earmark.facts.showing import Held
+from earmark.preferences.specs import resolved
 from earmark.search import excerpts
 from earmark.text.ids import storable
 from earmark.types import Fact

@@ -11,10 +11,10 @@ from earmark.access import Access, shared_name_of
 from earmark.context.prompt import zone_of
 from earmark.database import Database
 from earmark.facts import knowledge, showing
-from earmark.facts.preferences import resolved
+from earmark.preferences.specs import resolved
 from earmark.search import outdated
-from earmark.search.cues import asks_how_it_was, chatter, is_follow_up
-from earmark.search.queries import clipped
+from earmark.search.query.cues import asks_how_it_was, chatter, is_follow_up
+from earmark.search.query.queries import clipped
 from earmark.stores import threads, transcript
 from earmark.text.clipping import leading
 from earmark.text.messages import role_of, text_of

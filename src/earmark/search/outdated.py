@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache
 
 from earmark.facts.revisions import Revision, Revisions, spans
-from earmark.search.cues import chatter
+from earmark.search.query.cues import chatter
 from earmark.text.terms import content_terms
 from earmark.types import Excerpt
 

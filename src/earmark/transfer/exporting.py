@@ -12,7 +12,7 @@ from earmark.context.receipts import relinked
 from earmark.database import Database, owned
 from earmark.errors import StorageError, UsageError
 from earmark.facts import knowledge
-from earmark.facts.preferences import spec_to_json
+from earmark.preferences.specs import spec_to_json
 from earmark.stores import journal, owners, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow

@@ -10,8 +10,9 @@ from pathlib import Path
 from earmark import access, log
 from earmark.database import Database
 from earmark.errors import FormatError
-from earmark.facts import knowledge, learning
+from earmark.facts import knowledge
 from earmark.facts.revisions import Revisions
+from earmark.learning import intake
 from earmark.stores import owners
 from earmark.transfer.exporting import checked_path
 from earmark.transfer.formats import reading
@@ -79,7 +80,7 @@ def embed(database: Database, user: str, progress: Progress | None) -> None:
     with database.backend.read() as sql:
         covered = owners.with_projects(sql, user)
     for owner in covered:
-        learning.catch_up(database, owner)
+        intake.catch_up(database, owner)
         database.search.catch_up(owner, progress=partial(progress, "embedding") if progress else None)
 
 

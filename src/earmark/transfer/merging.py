@@ -11,9 +11,10 @@ from langchain_core.messages import HumanMessage
 from earmark import access
 from earmark.context.receipts import relinked
 from earmark.database import Database
-from earmark.facts import knowledge, learning, revisions, saving
+from earmark.facts import knowledge, revisions, saving
 from earmark.facts.saving import Proposal
 from earmark.history import edits
+from earmark.learning import intake
 from earmark.stores import journal, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
@@ -168,7 +169,7 @@ class Merger:
             for entry in page:
                 said = isinstance(entry.message, HumanMessage) and entry.message.id in ids
                 if said and (thread.id, entry.message.id) not in self._taught:
-                    learning.learn(self._database, sql, thread, entry, by_date=True)
+                    intake.learn(self._database, sql, thread, entry, by_date=True)
 
 
 class Mergers:

@@ -1,1 +1,1 @@
-"""The inspector: a local page that shows the memory."""
+"""The ways in over HTTP."""

@@ -15,7 +15,7 @@ from earmark.cli.listings import label
 from earmark.cli.settings import open_user
 from earmark.environment import load_tools
 from earmark.errors import EarmarkError, NotFoundError
-from earmark.models.choose import open_model
+from earmark.models.chat.choose import open_model
 from earmark.types import Thread
 from earmark.user import UserMemory
 

@@ -20,7 +20,7 @@ from earmark.cli.listings import remembered
 from earmark.cli.terminal import one_line
 from earmark.errors import EarmarkError, UsageError
 from earmark.memory import Memory, database_of
-from earmark.models.endings import ending_of
+from earmark.models.chat.stop_reasons import ending_of
 from earmark.text.messages import calls_of, text_of
 from earmark.types import Json, Thread
 from earmark.user import UserMemory, owner_of

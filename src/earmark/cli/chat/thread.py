@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from earmark.access import Access
 from earmark.errors import NotFoundError, UsageError
 from earmark.facts import knowledge, showing
-from earmark.facts.preferences import resolved
 from earmark.facts.revisions import Revision
 from earmark.history import changes
 from earmark.history.replay import Replay, replay
 from earmark.memory import Memory, database_of
+from earmark.preferences.specs import resolved
 from earmark.stores import lines, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow

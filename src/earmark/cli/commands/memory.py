@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _consolidate(user: "UserMemory", name: str | None) -> None:
-    from earmark.models.choose import open_model
+    from earmark.models.chat.choose import open_model
 
     if not (name or any(map(setting, ("EARMARK_MODEL", "OPENAI_API_KEY", "OPENAI_BASE_URL")))):
         raise UsageError(_TOO_SMALL)  # Before the small local model is downloaded for nothing.

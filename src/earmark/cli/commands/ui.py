@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     try:
-        from earmark.web.server import Server
+        from earmark.web.inspector.server import Server
     except ModuleNotFoundError as error:
         raise missing_extra("web", "earmark ui") from error
 

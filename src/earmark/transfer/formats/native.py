@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field, StrictBool, StrictInt, StrictStr, TypeAda
 from earmark.context.plan import Plan, refs
 from earmark.context.task import check_shape
 from earmark.errors import FormatError
-from earmark.facts.preferences import PreferenceSpec, spec_from_json
 from earmark.facts.revisions import Revision
 from earmark.history.changes import blank
+from earmark.preferences.specs import PreferenceSpec, spec_from_json
 from earmark.text.ids import checked_id, checked_name, storable
 from earmark.text.inputs import checked_message, checked_value
 from earmark.text.messages import from_json

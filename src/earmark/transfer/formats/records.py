@@ -3,8 +3,8 @@
 import hashlib
 from dataclasses import dataclass, field
 
-from earmark.facts.preferences import PreferenceSpec
 from earmark.facts.revisions import Revisions
+from earmark.preferences.specs import PreferenceSpec
 from earmark.types import Change, Entry, Json, Scope
 
 VERSION = 1  # Of Earmark's own export format.

@@ -1,0 +1,12 @@
+"""Ends a turn."""
+
+from earmark.database import Database
+from earmark.learning import intake
+from earmark.nodes.run import Run
+
+
+def finish(database: Database, run: Run) -> None:
+    """After a run's last step, while it still holds the thread: work that the request need not wait for."""
+    intake.catch_up(database, run.user)
+    database.search.catch_up(run.user, limit=64)
+    database.checkpointer.thin(run.thread_id, database.keep_checkpoints)

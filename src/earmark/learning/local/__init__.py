@@ -1,0 +1,1 @@
+"""Learning by rules and a small classifier, for when no capable chat model is at hand."""

@@ -1,0 +1,1 @@
+"""Choosing and calling a chat model, by each provider's rules."""

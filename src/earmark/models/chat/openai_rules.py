@@ -1,0 +1,139 @@
+"""What LangChain's OpenAI clients leave undone for current GPT, DeepSeek and Gemini models.
+
+The methods with a leading underscore are those that LangChain's own provider packages override. They are private all
+the same, and tests/hosted/ fails if they change.
+"""
+
+import re
+from typing import TYPE_CHECKING, Any, Self
+
+from langchain_core.messages import AIMessage, BaseMessage
+
+from earmark.models.chat.failures import status_of, wants_responses_api
+from earmark.models.chat.providers import class_names
+from earmark.types import Json
+
+if TYPE_CHECKING:
+    from langchain_openai.chat_models.base import BaseChatOpenAI as _Client
+else:
+    _Client = object
+
+_GPT = re.compile(r"gpt-(\d+)(?:\.(\d+))?(?:-|$)")
+_TOOLS_NEED_RESPONSES_FROM = (5, 6)
+_SIGNATURES = "thought_signatures"
+# Google's value for a call that has no signature, because another model made it or an earlier release stored it.
+_UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+
+# What servers have answered in this process: whether a model there takes its tools on the Responses API.
+_uses_responses: dict[tuple[object, ...], bool] = {}
+
+
+def mixins_for(client: Any) -> tuple[type, ...]:
+    if "BaseChatOpenAI" not in class_names(client):
+        return ()
+    identity = f"{class_names(client)} {client.model_name} {client.openai_api_base}".lower()
+    if "deepseek" in identity:
+        return (_ReturnsReasoning,)
+    return (_ReturnsSignatures,) if "gemini" in identity else (_ChoosesApi,)
+
+
+class _ChoosesApi(_Client):
+    """From GPT-5.6, Chat Completions refuses tools to a model that reasons. The Responses API takes them.
+
+    A model's name says which to try first, and the server's answer decides: an Azure deployment can have any name,
+    and a gateway may have no Responses API.
+    """
+
+    def invoke(self, input: Any, config: Any = None, **options: Any) -> AIMessage:
+        first = self._on_best_api(options)
+        try:
+            return super(_ChoosesApi, first).invoke(input, config, **options)
+        except Exception as error:
+            if not self._learns_from(error, switched=first is not self):
+                raise
+        return super(_ChoosesApi, self._on_best_api(options)).invoke(input, config, **options)
+
+    async def ainvoke(self, input: Any, config: Any = None, **options: Any) -> AIMessage:
+        first = self._on_best_api(options)
+        try:
+            return await super(_ChoosesApi, first).ainvoke(input, config, **options)
+        except Exception as error:
+            if not self._learns_from(error, switched=first is not self):
+                raise
+        return await super(_ChoosesApi, self._on_best_api(options)).ainvoke(input, config, **options)
+
+    def _on_best_api(self, options: Json) -> Self:
+        version = _GPT.match(self.model_name or getattr(self, "deployment_name", None) or "")
+        is_recent = bool(version and (int(version[1]), int(version[2] or 0)) >= _TOOLS_NEED_RESPONSES_FROM)
+        reasons = options.get("reasoning_effort", self.reasoning_effort) != "none"
+        expected = is_recent and reasons and self.use_responses_api is None
+        if not (options.get("tools") and _uses_responses.get(self._endpoint(), expected)):
+            return self
+        # By default this API would keep the conversation at OpenAI, where forgetting cannot reach it.
+        stateless = {"store": False, "include": [*(self.include or ()), "reasoning.encrypted_content"]}
+        may_store = self.store is not None or self.use_previous_response_id
+        return self.model_copy(update={"use_responses_api": True, **({} if may_store else stateless)})
+
+    def _learns_from(self, error: Exception, *, switched: bool) -> bool:
+        if wrong_api := status_of(error) in (404, 405, 501) if switched else wants_responses_api(error):
+            _uses_responses[self._endpoint()] = not switched
+        return wrong_api
+
+    def _endpoint(self) -> tuple[object, ...]:
+        return str(getattr(self.root_async_client, "base_url", "")), self.model_name, self.reasoning_effort
+
+
+class _ReturnsExtras(_Client):
+    """Keeps fields of a reply that Chat Completions does not define, and sends them back with that reply."""
+
+    def _extras(self, reply: Json) -> Json:
+        raise NotImplementedError
+
+    def _restore(self, sent: Json, extras: Json) -> None:
+        raise NotImplementedError
+
+    def _create_chat_result(self, response: Any, generation_info: Any = None) -> Any:
+        result = super()._create_chat_result(response, generation_info)
+        choices = (response if isinstance(response, dict) else response.model_dump(warnings=False))["choices"]
+        for generation, choice in zip(result.generations, choices, strict=False):
+            generation.message.additional_kwargs |= self._extras(choice["message"])
+        return result
+
+    def _convert_chunk_to_generation_chunk(self, chunk: Any, *given: Any, **named: Any) -> Any:
+        generation = super()._convert_chunk_to_generation_chunk(chunk, *given, **named)
+        if generation and chunk.get("choices"):
+            generation.message.additional_kwargs |= self._extras(chunk["choices"][0].get("delta") or {})
+        return generation
+
+    def _get_request_payload(self, input_: Any, **options: Any) -> Json:
+        payload = super()._get_request_payload(input_, **options)
+        messages: list[BaseMessage] = self._convert_input(input_).to_messages()
+        for sent, message in zip(payload.get("messages", ()), messages, strict=False):
+            if isinstance(message, AIMessage) and payload.get("tools"):
+                self._restore(sent, message.additional_kwargs)
+        return payload
+
+
+class _ReturnsReasoning(_ReturnsExtras):
+    """DeepSeek, when it is offered tools, wants `reasoning_content` on every earlier reply, even if it is empty."""
+
+    def _extras(self, reply: Json) -> Json:
+        return {"reasoning_content": reply["reasoning_content"]} if reply.get("reasoning_content") else {}
+
+    def _restore(self, sent: Json, extras: Json) -> None:
+        sent["reasoning_content"] = extras.get("reasoning_content") or ""
+
+
+class _ReturnsSignatures(_ReturnsExtras):
+    """Gemini signs the first tool call of each reply, and wants that signature back."""
+
+    def _extras(self, reply: Json) -> Json:
+        signed = {
+            call["id"]: call["extra_content"] for call in reply.get("tool_calls") or () if "extra_content" in call
+        }
+        return {_SIGNATURES: signed} if signed else {}
+
+    def _restore(self, sent: Json, extras: Json) -> None:
+        for index, call in enumerate(sent.get("tool_calls", ())):
+            if signature := extras.get(_SIGNATURES, {}).get(call["id"], None if index else _UNSIGNED):
+                call["extra_content"] = signature

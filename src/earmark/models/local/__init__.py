@@ -1,0 +1,1 @@
+"""Models that are downloaded, and run in this process."""

@@ -1,0 +1,151 @@
+"""The models that Earmark can fetch, and their place in the cache: its own small ones, and GGUF files on the hub."""
+
+import os
+import re
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from platformdirs import user_cache_path
+
+from earmark.environment import setting
+from earmark.errors import ModelError, missing_extra
+
+
+@dataclass(frozen=True)
+class LocalModel:
+    size: str
+    download: str
+    quantization: str
+
+    @property
+    def label(self) -> str:
+        return f"SmolLM2-{self.size}-Instruct"
+
+    @property
+    def repo(self) -> str:
+        return f"HuggingFaceTB/{self.label}"
+
+
+_MODELS = {
+    "local:135m": LocalModel("135M", "270 MB", "Q8_0"),
+    "local:360m": LocalModel("360M", "730 MB", "Q8_0"),
+    "local:1.7b": LocalModel("1.7B", "3.4 GB", "Q4_0"),
+}
+_DEFAULT = "local:360m"
+LOCAL_NAMES = ", ".join(_MODELS)
+
+HUB_PREFIX = "hf:"
+_PART = r"\w[\w.+-]{0,199}"  # It cannot be "..", so a name stays inside the cache.
+_HUB_NAME = re.compile(
+    rf"(?:{HUB_PREFIX})?({_PART}/{_PART})[/:]((?:{_PART}/){{0,4}}{_PART}\.gguf)", re.IGNORECASE | re.ASCII
+)
+_SPLIT = re.compile(r"-\d{5}-of-(00\d{3})\.gguf$")
+
+
+def find_local(name: str) -> LocalModel | None:
+    """The model that `name` means, as an alias or a hub id."""
+    by_repo = {model.repo.lower(): model for model in _MODELS.values()}
+    return {"local": _MODELS[_DEFAULT], **_MODELS, **by_repo}.get(name.lower())
+
+
+def cache_folder() -> Path:
+    chosen = setting("EARMARK_CACHE")
+    return Path(chosen).expanduser() if chosen else user_cache_path("earmark", appauthor=False)
+
+
+def _require_local_extra(purpose: str) -> None:
+    if not all(map(find_spec, ("gguf", "huggingface_hub", "xllamacpp"))):
+        raise missing_extra("local", purpose)
+
+
+def cached_gguf(model: LocalModel, notify: Callable[[str], None], cache: Path | None = None) -> Path:
+    """The model's file, downloaded and converted if need be. It appears whole or not at all."""
+    _require_local_extra("With no OPENAI_API_KEY or OPENAI_BASE_URL to use, the local model")
+    target = (cache or cache_folder()) / "models" / f"{model.label}-{model.quantization}.gguf"
+    return _prepared(target, lambda: _prepare(model, target, notify), notify)
+
+
+def _prepared(target: Path, make: Callable[[], None], notify: Callable[[str], None]) -> Path:
+    """Call `make` unless `target` exists. Of several processes, one makes it and the others wait."""
+    try:
+        if target.exists():
+            return target
+        target.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(target.with_suffix(".lock"))
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            notify(f"Waiting for another process that is preparing {target.stem}.")
+            lock.acquire()
+        try:
+            if not target.exists():
+                make()
+        finally:
+            lock.release()
+    except OSError as error:
+        raise ModelError(
+            f"Cannot keep the model in {target.parent} ({error.strerror or error}): make room, or set EARMARK_CACHE."
+        ) from error
+    return target
+
+
+def _prepare(model: LocalModel, target: Path, notify: Callable[[str], None]) -> None:
+    from earmark.models.local.convert import SOURCE_FILES, write_gguf
+    from earmark.models.local.download import download
+
+    work = target.with_suffix(".partial")
+    work.mkdir(exist_ok=True)
+    notify(f"Downloading {model.repo} ({model.download}, once) into {target.parent}")
+    for name in SOURCE_FILES:
+        download(model.repo, name, work)
+    notify(f"Converting {model.label} for llama.cpp.")
+    draft = work / target.name
+    try:
+        write_gguf(work, draft, name=model.label, quantization=model.quantization)
+    except (ValueError, KeyError) as error:
+        shutil.rmtree(work)
+        raise ModelError(f"The files of {model.repo} are damaged: run again to download them afresh.") from error
+    with draft.open("r+b") as written:
+        os.fsync(written.fileno())
+    draft.replace(target)
+    shutil.rmtree(work)
+
+
+@dataclass(frozen=True)
+class HubFile:
+    repo: str
+    path: str
+
+    @property
+    def parts(self) -> list[str]:
+        """A large model comes in numbered files. Given the first, llama.cpp loads the rest from beside it."""
+        if split := _SPLIT.search(self.path):
+            stem, count = self.path[: split.start()], max(int(split[1]), 1)
+            return [f"{stem}-{number:05}-of-{split[1]}.gguf" for number in range(1, count + 1)]
+        return [self.path]
+
+
+def find_on_hub(name: str) -> HubFile | None:
+    """The file that `owner/repository/file.gguf` means, with or without the prefix."""
+    found = _HUB_NAME.fullmatch(name)
+    return HubFile(found[1], found[2]) if found else None
+
+
+def cached_hub_file(file: HubFile, notify: Callable[[str], None]) -> Path:
+    _require_local_extra("A GGUF file from the hub")
+    from earmark.models.local.download import download
+
+    folder = cache_folder() / "models" / "hub" / file.repo
+
+    def fetch(part: str) -> None:
+        notify(f"Downloading {part} from {file.repo} (once) into {folder}")
+        download(file.repo, part, folder, named_by_user=True)
+
+    for part in file.parts:
+        _prepared(folder / part, partial(fetch, part), notify)
+    return folder / file.parts[0]

@@ -1,0 +1,64 @@
+"""The default embedder: all-MiniLM-L6-v2, quantised, on the CPU."""
+
+import sys
+import threading
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from langchain_core.embeddings import Embeddings
+
+from earmark.errors import ModelError
+from earmark.models.local import onnx_session
+from earmark.models.local.catalog import cache_folder
+
+_REPO = "Xenova/all-MiniLM-L6-v2"
+_TOKENIZER = "tokenizer.json"
+_WEIGHTS = "onnx/model_quantized.onnx"
+_MAX_TOKENS = 256
+
+
+def installed() -> bool:
+    return all(map(find_spec, ("huggingface_hub", "onnxruntime", "tokenizers")))
+
+
+class MiniLM(Embeddings):
+    """Downloaded (23 MB, once) and loaded when it is first used."""
+
+    model = _REPO
+    english_only = True  # It finds any two texts in another language alike.
+
+    def __init__(self) -> None:
+        self._loading = threading.Lock()
+        self._loaded: tuple[Any, Any] | None = None
+
+    def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        # The model scales its activations per call, so in a batch each text's vector would depend on the others.
+        return [self.embed_query(text) for text in texts]
+
+    def embed_query(self, text: str) -> list[float]:
+        import numpy as np
+
+        with self._loading:
+            tokenizer, session = self._loaded = self._loaded or onnx_session.load(_fetched(), _WEIGHTS, _MAX_TOKENS)
+        ids = np.array([tokenizer.encode(text).ids], dtype=np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        mean = session.run(None, inputs)[0][0].mean(axis=0)
+        return list((mean / np.linalg.norm(mean)).tolist())
+
+
+def _fetched() -> Path:
+    folder = cache_folder() / "models" / "all-MiniLM-L6-v2"
+    if not all((folder / name).exists() for name in (_TOKENIZER, _WEIGHTS)):
+        from earmark.models.local.download import download
+
+        (folder / _WEIGHTS).parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(folder / "download.lock"):
+                download(_REPO, _TOKENIZER, folder)
+                print(f"Downloading {_REPO} (23 MB, once) to search by meaning.", file=sys.stderr)
+                download(_REPO, _WEIGHTS, folder)
+        except ModelError as error:
+            raise ModelError(f"cannot download {_REPO}: check the network") from error
+    return folder

@@ -1,0 +1,1 @@
+"""Ordering passages and facts by how well they answer a query."""

@@ -1,0 +1,57 @@
+"""The vectors of passages and facts, and the record of the embedder that made them."""
+
+from collections.abc import Mapping
+
+from earmark.stores import settings
+from earmark.stores.backend import Sql
+from earmark.stores.index.passages import Owner
+from earmark.types import Json
+
+_EMBEDDER = "embedder"
+
+
+def embedder(sql: Sql) -> Json | None:
+    recorded: Json | None = settings.get(sql, _EMBEDDER)
+    return recorded
+
+
+def adopt(sql: Sql, record: Json) -> None:
+    """Record an embedder, and drop every vector that an earlier one made."""
+    settings.put(sql, _EMBEDDER, record)
+    sql.run("UPDATE search_owners SET embedded = 0, removals = removals + 1")
+    sql.run("DELETE FROM passage_vectors")
+    sql.run("DELETE FROM fact_vectors")
+
+
+def put(sql: Sql, owner: Owner, vectors: Mapping[int, bytes], embedded: int) -> None:
+    """A passage that was deleted while it was being embedded gets no vector."""
+    sql.many(
+        "INSERT INTO passage_vectors (id, vector) SELECT id, ? FROM passages WHERE id = ? ON CONFLICT DO NOTHING",
+        [(vector, id_) for id_, vector in vectors.items()],
+    )
+    sql.run("UPDATE search_owners SET embedded = ? WHERE key = ? AND embedded < ?", embedded, owner.key, embedded)
+
+
+def after(sql: Sql, owner: Owner, number: int, limit: int) -> list[tuple[int, int, int, bool, bytes]]:
+    """The id, thread, sharing and vector of the next passages, and whether the user wrote each."""
+    return sql.rows(
+        "SELECT v.id, p.thread, p.shared, p.role = 'user', v.vector FROM passage_vectors v"
+        " JOIN passages p ON p.id = v.id WHERE v.id > ? AND v.id <= ? ORDER BY v.id LIMIT ?",
+        *(owner.id(number), owner.id(owner.embedded), limit),
+    )
+
+
+def of_facts(sql: Sql, owner: Owner) -> dict[bytes, bytes]:
+    return dict(sql.rows("SELECT digest, vector FROM fact_vectors WHERE owner = ?", owner.key))
+
+
+def put_facts(sql: Sql, owner: Owner, vectors: Mapping[bytes, bytes]) -> None:
+    sql.many(
+        "INSERT INTO fact_vectors (owner, digest, vector) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+        [(owner.key, digest, vector) for digest, vector in vectors.items()],
+    )
+
+
+def drop_facts(sql: Sql, owner: Owner) -> None:
+    sql.run("DELETE FROM fact_vectors WHERE owner = ?", owner.key)
+    sql.run("UPDATE search_owners SET removals = removals + 1 WHERE key = ?", owner.key)
