@@ -9,6 +9,7 @@ from langchain_core.messages import BaseMessage
 from earmark import log
 from earmark.context.receipts import with_usage
 from earmark.context.summary import extract, summary_request
+from earmark.models.chat.adapting import for_one_call
 from earmark.models.chat.asking import Ask, Steps
 from earmark.models.chat.failures import describe_failure, overflow_limit
 from earmark.models.chat.stop_reasons import ending_of
@@ -69,7 +70,7 @@ def _extended(
     messages, count = summary_request(summary, backlog, min(limit, agent.summary_limit.current()), allowance)
     if not count or allowance <= 0:
         return "no room"
-    answer = yield Ask(agent.summarizer, messages, internal=True, timeout=agent.settings.summary_timeout)
+    answer = yield Ask(for_one_call(agent.summarizer), messages, internal=True, timeout=agent.settings.summary_timeout)
     if isinstance(answer, Exception):
         return _failed(agent, answer, summary, messages)
     answers.append(answer)

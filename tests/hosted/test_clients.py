@@ -15,28 +15,13 @@ from earmark.middleware import MemoryMiddleware
 from earmark.text.messages import MEMORY_TOOLS
 from providers import Anthropic, Bedrock, Completions, Ollama, OpenAI, RefusedError
 from providers.ollama import WITHOUT_TOOLS
+from providers.turns import LONG, both, marks, on, say
 from release_agent import fare
-from talk import build_agent, config
-
-LONG = "You sell train tickets, and you answer briefly. " * 100
-
-both = pytest.mark.parametrize("build", [build_graph, build_agent], ids=["graph", "middleware"])
-
-
-def on(*providers):
-    return pytest.mark.parametrize("server", providers, indirect=True)
-
-
-def say(graph, text="Hello."):
-    return graph.invoke({"messages": [("user", text)]}, config())
+from talk import config
 
 
 def paths(server):
     return [request.path.rpartition("/")[2] for request in server.requests]
-
-
-def marks(request):
-    return [(block.role, block.mark) for block in request.blocks if block.mark]
 
 
 class Tags(BaseCallbackHandler):

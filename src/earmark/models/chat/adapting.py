@@ -11,8 +11,8 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 
 from earmark.models.chat.cache_marks import marked, needs_marks
-from earmark.models.chat.openai_rules import mixins_for
-from earmark.models.chat.wrappers import Model, with_each_client
+from earmark.models.chat.openai_rules import mixins_for, privacy_mixins
+from earmark.models.chat.wrappers import Model, with_each_client, without_tools
 
 if TYPE_CHECKING:
     _Client = BaseChatModel
@@ -31,15 +31,27 @@ class _MarksCache(_Client):
 
 
 def adapted(model: Model) -> Model:
-    """For a conversation. A summary's request is never sent again, so cache marks would only add to its cost."""
-    return with_each_client(model, _adapted)
+    """For a conversation, whose next request will begin with this one."""
+    return with_each_client(model, lambda client: _twin(client, _conversation_rules(client)))
 
 
-def _adapted(client: Any) -> Any:
-    mixins = (_MarksCache,) if needs_marks(client) else mixins_for(client)
-    if not mixins or isinstance(client, mixins):
+def for_one_call(model: Model) -> Model:
+    """For a request of Earmark's own, such as a summary's. It gets the privacy rules and none of the bound tools.
+
+    It is never sent again, so cache marks would only add to its cost.
+    """
+    return with_each_client(without_tools(model), lambda client: _twin(client, privacy_mixins(client)))
+
+
+def _conversation_rules(client: Any) -> tuple[type, ...]:
+    return (_MarksCache,) if needs_marks(client) else mixins_for(client)
+
+
+def _twin(client: Any, mixins: tuple[type, ...]) -> Any:
+    """The client with these rules, in place of any that it was given before."""
+    kind: type = vars(type(client)).get("__unadapted__", type(client))
+    if not mixins and kind is type(client):
         return client
-    kind: type = type(client)
     twin = client.model_copy()
     # A subclass, since other middleware checks the client's class. It shares the fields, to see later changes to them.
     object.__setattr__(twin, "__class__", _subclass(kind, mixins))
@@ -49,4 +61,4 @@ def _adapted(client: Any) -> Any:
 
 @cache
 def _subclass(kind: type, mixins: tuple[type, ...]) -> type:
-    return type(kind.__name__, (*mixins, kind), {"__module__": kind.__module__})
+    return type(kind.__name__, (*mixins, kind), {"__module__": kind.__module__, "__unadapted__": kind})

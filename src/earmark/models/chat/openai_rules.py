@@ -33,8 +33,32 @@ def mixins_for(client: Any) -> tuple[type, ...]:
         return ()
     identity = f"{class_names(client)} {client.model_name} {client.openai_api_base}".lower()
     if "deepseek" in identity:
-        return (_ReturnsReasoning,)
-    return (_ReturnsSignatures,) if "gemini" in identity else (_ChoosesApi,)
+        return _ReturnsReasoning, _StoresNothing
+    return _ReturnsSignatures if "gemini" in identity else _ChoosesApi, _StoresNothing
+
+
+def privacy_mixins(client: Any) -> tuple[type, ...]:
+    return (_NeverContinues,) if "BaseChatOpenAI" in class_names(client) else ()
+
+
+class _StoresNothing(_Client):
+    """By default the Responses API keeps a request for 30 days, where forgetting cannot reach it."""
+
+    def _get_request_payload(self, input_: Any, **options: Any) -> Json:
+        given = self._default_params | options
+        # The option goes in first, since it changes how earlier replies are written. `extra_body` would override it.
+        if self._use_responses_api(given) and given.get("store") is None and not self._continues(given):
+            options["store"] = False
+        return super()._get_request_payload(input_, **options)
+
+    def _continues(self, given: Json) -> bool:
+        """Whether the application has the server keep the conversation, which needs each request stored."""
+        return bool(self.use_previous_response_id or given.get("previous_response_id"))
+
+
+class _NeverContinues(_StoresNothing):
+    def _continues(self, given: Json) -> bool:
+        return False
 
 
 class _ChoosesApi(_Client):
@@ -69,10 +93,8 @@ class _ChoosesApi(_Client):
         expected = is_recent and reasons and self.use_responses_api is None
         if not (options.get("tools") and _uses_responses.get(self._endpoint(), expected)):
             return self
-        # By default this API would keep the conversation at OpenAI, where forgetting cannot reach it.
-        stateless = {"store": False, "include": [*(self.include or ()), "reasoning.encrypted_content"]}
-        may_store = self.store is not None or self.use_previous_response_id
-        return self.model_copy(update={"use_responses_api": True, **({} if may_store else stateless)})
+        include = [*(self.include or ()), "reasoning.encrypted_content"]
+        return self.model_copy(update={"use_responses_api": True, "include": include})
 
     def _learns_from(self, error: Exception, *, switched: bool) -> bool:
         if wrong_api := status_of(error) in (404, 405, 501) if switched else wants_responses_api(error):
