@@ -224,13 +224,19 @@ class UserMemory:
         exporting.to_file(self._database, self._user if thread_id is None else self._owner(thread_id), path, thread_id)
 
     def import_file(
-        self, path: str | os.PathLike[str], *, learn: bool = False, progress: Progress | None = None
+        self,
+        path: str | os.PathLike[str],
+        *,
+        learn: bool = False,
+        progress: Progress | None = None,
+        person: str | None = None,
     ) -> ImportReport:
-        """Add what is new in an Earmark, ChatGPT or Claude.ai export or in message lists: a file, zip or folder.
+        """Add what is new in Earmark's or another product's export, or in message lists: a file, zip or folder.
 
-        With `learn`, the user's plain statements in other products' chats become facts and preferences.
+        With `learn`, the user's plain statements in other products' chats become facts and preferences, and those
+        products' memories become facts. `person` is the id of the one to take from files that hold several people's.
         """
-        report = importing.import_path(self._database, self._user, path, learn=learn, progress=progress)
+        report = importing.import_path(self._database, self._user, path, learn=learn, progress=progress, person=person)
         importing.embed(self._database, self._user, progress)
         return report
 

@@ -1,7 +1,8 @@
 """Importing a file, a zip or a folder."""
 
 import os
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,14 +12,17 @@ from earmark import access, log
 from earmark.database import Database
 from earmark.errors import FormatError
 from earmark.facts import knowledge
-from earmark.facts.revisions import Revisions
+from earmark.facts.revisions import Revision, Revisions
 from earmark.learning import intake
+from earmark.learning.secrets import holds_secret
 from earmark.stores import owners
+from earmark.text.ids import storable
 from earmark.transfer.exporting import checked_path
 from earmark.transfer.formats import reading
-from earmark.transfer.formats.records import Contents, ImportedThread, Lasting, Skipped
-from earmark.transfer.formats.sources import Source, sources_in
+from earmark.transfer.formats.records import Contents, Found, ImportedThread, Lasting, Remembered, Skipped
+from earmark.transfer.formats.sources import sources_in
 from earmark.transfer.merging import Mergers
+from earmark.transfer.people import People
 
 # Called with "reading" and bytes, then with "embedding" and passages: how many are done, and of how many.
 Progress = Callable[[str, int, int], None]
@@ -32,19 +36,28 @@ class ImportReport:
     messages: int = 0
     preferences: int = 0  # Lasting ones that are new or have new revisions.
     facts: int = 0
-    left_out: int = 0  # Messages that were hidden, empty or on another branch.
-    skipped: list[Skipped] = field(default_factory=list)
+    left_out: int = 0  # Messages that were hidden, empty, on another branch or written by the program.
+    skipped: list[Skipped] = field(default_factory=list)  # What was read and not imported.
+    parts_left_out: Counter[str] = field(default_factory=Counter)  # Of messages, by kind: reasoning, images and such.
+    unread: list[Skipped] = field(default_factory=list)  # The other files in a zip or folder.
 
 
 def import_path(
-    database: Database, user: str, path: str | os.PathLike[str], *, learn: bool, progress: Progress | None
+    database: Database,
+    user: str,
+    path: str | os.PathLike[str],
+    *,
+    learn: bool,
+    progress: Progress | None,
+    person: str | None = None,
 ) -> ImportReport:
     """Everything but the embedding. A damaged file does not keep a folder's other files out."""
     checked_path(database, path)
     report, mergers, before = ImportReport(), Mergers(database, user, learn=learn), _lasting(database, user)
     failures: list[FormatError] = []
     with ExitStack() as stack:
-        sources = sources_in(Path(os.path.expanduser(path)), stack)  # noqa: PTH111 - as in checked_path.
+        sources = sources_in(Path(os.path.expanduser(path)), stack, report.unread)  # noqa: PTH111 - as in checked_path.
+        people = People(sources, access.user_of(user), person)
         done, total, unknown = 0, sum(source.size for source in sources), 0
 
         def advance(read: int) -> None:
@@ -53,7 +66,8 @@ def import_path(
 
         for source in sources:
             try:
-                _import_source(source, mergers, report, advance)
+                found = _admitted(reading.read(source, advance), source.place, people)
+                _merge(_with_facts(found, source.place, learn=learn), mergers, report)
             except reading.UnknownFormat as error:
                 unknown += 1
                 if len(sources) == 1:
@@ -94,8 +108,41 @@ def _lasting(database: Database, user: str) -> dict[tuple[access.Namespace, str]
         }
 
 
-def _import_source(source: Source, mergers: Mergers, report: ImportReport, advance: Callable[[int], None]) -> None:
-    for found in reading.read(source, advance):
+def _admitted(results: Iterable[Found], place: str, people: People) -> Iterator[Found]:
+    others: Counter[str] = Counter()
+    for found in results:
+        if isinstance(found, ImportedThread | Remembered) and found.person and not people.admits(found.person):
+            others[found.person.id] += 1
+        else:
+            yield found
+    for person, number in others.items():
+        whose = f"{number:,} of {person!r}" if person else f"{number:,} of nobody named"
+        yield Skipped(f"{place}, {whose}", "one import takes one person's chats and memories: choose with --person ID")
+
+
+def _with_facts(results: Iterable[Found], place: str, *, learn: bool) -> Iterator[Found]:
+    """Another product's memories become facts that are marked as imported."""
+    facts: dict[str | None, dict[str, Revisions]] = defaultdict(dict)  # By project.
+    unwanted = 0
+    for found in results:
+        if not isinstance(found, Remembered):
+            yield found
+        elif not learn:
+            unwanted += 1
+        elif len(found.text) > knowledge.MAX_FACT_CHARS:
+            yield Skipped(found.place, f"a memory of over {knowledge.MAX_FACT_CHARS:,} characters: split it")
+        elif holds_secret(found.text) or holds_secret(f"{found.heading}: {found.text}"):
+            yield Skipped(found.place, "a memory that holds a secret, such as a password")
+        else:
+            text = f"{found.heading}: {found.text}" if found.listed and found.heading else found.text
+            facts[found.project][found.key] = [Revision(storable(text.strip()), "imported", found.time)]
+    yield from (Lasting({"facts": each}, project) for project, each in facts.items())
+    if unwanted:
+        yield Skipped(place, f"its memories ({unwanted:,}), which become facts only with --learn")
+
+
+def _merge(results: Iterable[Found], mergers: Mergers, report: ImportReport) -> None:
+    for found in results:
         match found:
             case Skipped():
                 report.skipped.append(found)
@@ -107,6 +154,7 @@ def _import_source(source: Source, mergers: Mergers, report: ImportReport, advan
                 outcome = mergers.of(found.project).conversation(found)
                 report.messages += outcome.messages
                 report.left_out += found.left_out
+                report.parts_left_out += found.parts_left_out
                 if outcome.new:
                     report.added.append(outcome.thread_id)
                 elif outcome.messages or outcome.restated:

@@ -3,7 +3,7 @@
 import argparse
 import sys
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -14,12 +14,13 @@ from earmark.cli.terminal import counted, notice, one_line
 if TYPE_CHECKING:
     from earmark.transfer.importing import ImportReport
 
-_LISTED = 20
+_LISTED = 10  # Places, for each reason.
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", help="an Earmark, ChatGPT or Claude.ai export, or message lists: a file, zip or folder")
-    parser.add_argument("--learn", action="store_true", help="save the facts and preferences that you state in them")
+    parser.add_argument("path", help="an export from Earmark or another product, or messages: a file, zip or folder")
+    parser.add_argument("--learn", action="store_true", help="save what you state in the chats, and their memories")
+    parser.add_argument("--person", metavar="ID", help="whose to take, if the files hold several people's")
     parser.add_argument("--no-embed", action="store_true", help="index by keyword only, and embed later")
     add_memory_options(parser)
 
@@ -32,7 +33,9 @@ def run(args: argparse.Namespace) -> int:
     with open_user(args) as (memory, user):
         database, owner = database_of(memory), owner_of(user)
         with _progress() as progress:
-            report = importing.import_path(database, owner, args.path, learn=args.learn, progress=progress)
+            report = importing.import_path(
+                database, owner, args.path, learn=args.learn, progress=progress, person=args.person
+            )
         print(*map(one_line, _lines(report)), sep="\n", flush=True)
         if not args.no_embed:
             try:
@@ -52,11 +55,17 @@ def _lines(report: "ImportReport") -> Iterator[str]:
     if report.facts or report.preferences:
         yield f"Saved {counted(report.facts, 'fact')} and {counted(report.preferences, 'preference')}."
     if report.left_out:
-        yield f"Left out {counted(report.left_out, 'message')}: hidden, empty or on another branch."
-    for each in report.skipped[:_LISTED]:
-        yield f"Skipped {each.place}: {each.reason}."
-    for reason, number in Counter(each.reason for each in report.skipped[_LISTED:]).items():
-        yield f"Skipped {number:,} more: {reason}."
+        yield f"Left out {counted(report.left_out, 'message')}: hidden, empty, on another branch or the program's own."
+    if report.parts_left_out:
+        parts = ", ".join(f"{kind} ({number:,})" for kind, number in report.parts_left_out.most_common())
+        yield f"Left out parts of messages, since only what was said is kept: {parts}."
+    places = defaultdict(list)
+    for each in (*report.skipped, *report.unread):
+        places[each.reason].append(each.place)
+    for reason, each_place in places.items():
+        yield from (f"Skipped {place}: {reason}." for place in each_place[:_LISTED])
+        if len(each_place) > _LISTED:
+            yield f"Skipped {len(each_place) - _LISTED:,} more: {reason}."
 
 
 @contextmanager

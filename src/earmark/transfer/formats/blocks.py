@@ -1,6 +1,7 @@
 """Messages from text, or from OpenAI's and Anthropic's content blocks."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 
@@ -9,7 +10,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from earmark.context.pairing import UNPARSED
 from earmark.text.ids import storable
 from earmark.text.inputs import checked_message
-from earmark.text.messages import block_text, calls_of
+from earmark.text.messages import block_text, calls_of, is_reasoning
 from earmark.transfer.formats.fields import Malformed, objects, optional
 from earmark.types import Entry, Json
 
@@ -29,8 +30,8 @@ def words(content: object) -> str:
     return "\n".join(text for text in texts if isinstance(text, str) and text)
 
 
-def messages_of(speaker: str, fields: Json) -> list[BaseMessage]:
-    """One message, or several where tool results are among its blocks. Empty if it holds nothing to keep."""
+def messages_of(speaker: str, fields: Json, dropped: Counter[str]) -> list[BaseMessage]:
+    """One message, several if it holds tool results, or none. Blocks that are not kept are counted in `dropped`."""
     role, content, name = known_role(speaker), fields.get("content"), optional(fields, "name", str) or None
     if role == "tool":
         return [_result(content, optional(fields, "tool_call_id", str), name, failed=False)]
@@ -48,7 +49,7 @@ def messages_of(speaker: str, fields: Json) -> list[BaseMessage]:
         calls.clear()
 
     for block in content if isinstance(content, list) else [content]:
-        kind = block.get("type") if isinstance(block, dict) else None
+        kind = optional(block, "type", str) if isinstance(block, dict) else ""
         if isinstance(block, dict) and kind == "tool_use":
             calls.append(_call(block, block))
         elif isinstance(block, dict) and kind == "tool_result":
@@ -56,6 +57,8 @@ def messages_of(speaker: str, fields: Json) -> list[BaseMessage]:
                 flush()
             call_id, tool = optional(block, "tool_use_id", str), optional(block, "name", str)
             messages.append(_result(block.get("content"), call_id, tool or None, failed=block.get("is_error") is True))
+        elif kind and not words(block) and not kind.endswith("text"):
+            dropped["reasoning" if is_reasoning(block) else kind] += 1
         else:
             texts.append(block)
     flush()
@@ -81,7 +84,7 @@ def _result(content: object, call_id: str, name: str | None, *, failed: bool) ->
     return ToolMessage(text, tool_call_id=call_id, name=name, status="error" if failed else "success")
 
 
-def entries_of(groups: Iterable[tuple[str, datetime, list[BaseMessage]]], *, lasting: bool = True) -> list[Entry]:
+def entries_of(groups: Iterable[tuple[str, datetime, list[BaseMessage]]]) -> list[Entry]:
     """Number the messages that each (id, time) gave, and pair tool results with calls where ids are missing."""
     entries: dict[str, Entry] = {}
     waiting: dict[str, str] = {}
@@ -98,5 +101,5 @@ def entries_of(groups: Iterable[tuple[str, datetime, list[BaseMessage]]], *, las
                 waiting = {call["id"]: call["name"] for call in calls_of(message)}
             if message.id in entries:
                 raise Malformed("two of its messages have one id")
-            entries[message.id] = Entry(len(entries), checked_message(message), time, lasting)
+            entries[message.id] = Entry(len(entries), checked_message(message), time, True)
     return list(entries.values())

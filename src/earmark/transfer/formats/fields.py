@@ -27,14 +27,3 @@ def optional(fields: Mapping[str, Any], key: str, kind: type[_T]) -> _T:
 
 def objects(fields: Mapping[str, Any], key: str) -> list[Json]:
     return [each for each in optional(fields, key, list) if isinstance(each, dict)]
-
-
-def path_to(leaf: str, parents: Mapping[str, str]) -> list[str]:
-    """The branch of a tree that ends at `leaf`, from its root."""
-    path: dict[str, None] = {}
-    while leaf in parents:
-        if leaf in path:
-            raise Malformed("its messages' parent links form a cycle")
-        path[leaf] = None
-        leaf = parents[leaf]
-    return list(reversed(path))

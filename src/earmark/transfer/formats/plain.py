@@ -1,6 +1,7 @@
 """A list of messages, as small agents, LangChain, LangGraph and ShareGPT save them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
@@ -81,9 +82,10 @@ def read(conversation: Json, name: str, fallback: datetime) -> ImportedThread:
     given = [each for each in map(as_message, items) if each and known_role(optional(each, "role", str))]
     times = times_of([each["time"] for each in given], conversation.get("time"), fallback)
     groups: list[tuple[str, datetime, list[BaseMessage]]] = []
+    dropped: Counter[str] = Counter()
     chain, origin, summary, opening = "", None, None, True
     for fields, time in zip(given, times.each, strict=True):
-        if not (messages := messages_of(fields["role"], fields)):
+        if not (messages := messages_of(fields["role"], fields, dropped)):
             continue
         chain = fingerprint(chain, *((role_of(each), digest(each)) for each in messages))
         origin = origin or fingerprint("plain", name, chain)
@@ -102,6 +104,7 @@ def read(conversation: Json, name: str, fallback: datetime) -> ImportedThread:
         name=name,
         changes=[Change(0, True, {"summary": summary})] if summary else [],
         left_out=left_out,
+        parts_left_out=dropped,
         problems=[unread if len(given) < len(items) else "", times.problem],
         misdated=times.misdated,
     )

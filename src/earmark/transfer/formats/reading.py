@@ -1,20 +1,24 @@
 """Telling the formats apart, by content alone."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from typing import Any
 
 from earmark.errors import FormatError, UsageError
-from earmark.transfer.formats import chatgpt, claude, mistaken, native, plain
+from earmark.transfer.formats import mistaken, native, plain
 from earmark.transfer.formats.fields import Malformed, optional
+from earmark.transfer.formats.products import chatgpt, claude, claude_code, librechat, memories, open_webui
 from earmark.transfer.formats.records import Contents, Found, ImportedThread, Skipped
 from earmark.transfer.formats.sources import Source
 from earmark.transfer.formats.stream import Stream
 from earmark.types import Json
 
-UNKNOWN = "not an Earmark, ChatGPT or Claude.ai export, nor a list of messages with role and content"
+UNKNOWN = (
+    "not an Earmark, ChatGPT or Claude.ai export, one from Claude Code, LibreChat, Open WebUI or mem0,"
+    " or a list of messages with role and content"
+)
 _PATIENCE = 20  # Unknown records, such as a header line, that may come before the first known one.
 
 
@@ -37,6 +41,7 @@ def read(source: Source, advance: Callable[[int], None]) -> Iterator[Found]:
 def _read(source: Source, advance: Callable[[int], None]) -> Iterator[Found]:
     stream, known = Stream(source, advance), False
     messages: list[Json] = []
+    log: list[Json] = []  # Claude Code's lines.
     unknown, first_unknown, mistake = 0, "", None
     for key, record in _with_snapshots(stream):
         fields = record if isinstance(record, dict) else {}
@@ -45,7 +50,13 @@ def _read(source: Source, advance: Callable[[int], None]) -> Iterator[Found]:
             return
         if messages and not key and fields.get("conversations") == []:  # ShareGPT's: the stream gave its messages.
             fields, messages = fields | {"conversations": messages}, []
-        if reader := _reader(fields, source, listed=stream.place != source.place):
+        if log or claude_code.matches(fields):
+            log.append(fields)
+            known, unknown = True, 0  # The lines before were its bookkeeping.
+        elif memories.matches(fields):
+            known = True
+            yield from _guarded(stream.place, memories.read(fields, stream.place))
+        elif reader := _reader(fields, source, listed=stream.place != source.place):
             known = True
             yield from _attempt(stream.place, reader)
         elif plain.as_message(fields):
@@ -56,13 +67,15 @@ def _read(source: Source, advance: Callable[[int], None]) -> Iterator[Found]:
             mistake = mistake or mistaken.not_a_conversation(record)
             if not known and unknown > _PATIENCE:
                 break
-        if not messages:
+        if not (messages or log):
             stream.release()
     if unknown and not known:
         raise UnknownFormat(source, mistake)
     if unknown:
         more = f", like {unknown - 1:,} more after it" if unknown > 1 else ""
         yield Skipped(first_unknown, f"neither a conversation nor a message{more}")
+    if log:
+        yield from _attempt(source.place, partial(claude_code.read, log, source))
     if messages or not known:
         yield from _attempt(source.place, partial(plain.read, {"messages": messages}, source.stem, source.modified))
 
@@ -84,24 +97,34 @@ def _with_snapshots(stream: Stream) -> Iterator[tuple[str, Any]]:
 
 
 def _reader(fields: Json, source: Source, *, listed: bool) -> Callable[[], ImportedThread] | None:
-    if "mapping" in fields and fields.keys() & {"current_node", "create_time", "conversation_id", "title", "id"}:
-        return partial(chatgpt.read, fields, source.modified)
-    if "chat_messages" in fields:
-        return partial(claude.read, fields, source.modified)
+    for product in (chatgpt, claude, librechat, open_webui):
+        if product.matches(fields):
+            return partial(product.read, fields, source.modified)
     if not plain.as_message(fields) and (conversation := plain.as_conversation(fields)):
         own = optional(fields, "name", str) or optional(fields, "title", str)
         return partial(plain.read, conversation, own if own and listed else source.stem, source.modified)
     return None
 
 
-def _attempt(place: str, reader: Callable[[], ImportedThread]) -> Iterator[ImportedThread | Skipped]:
-    try:
+def _attempt(place: str, reader: Callable[[], ImportedThread]) -> Iterator[Found]:
+    def results() -> Iterator[Found]:
         found = reader()
+        yield from (Skipped(place, problem) for problem in found.problems if problem)
+        if found.entries or found.changes:
+            yield found
+        else:
+            yield Skipped(place, "only hidden or empty messages" if found.left_out else "no messages")
+
+    return _guarded(place, results())
+
+
+def _guarded(place: str, results: Iterable[Found]) -> Iterator[Found]:
+    try:
+        yield from results
     except (Malformed, UsageError) as error:
         yield Skipped(place, str(error))
-        return
-    yield from (Skipped(place, problem) for problem in found.problems if problem)
-    yield found if found.entries or found.changes else Skipped(place, "no messages")
+    except RecursionError:
+        yield Skipped(place, "it is nested too deeply")
 
 
 def _read_native(source: Source, advance: Callable[[int], None]) -> Iterator[Found]:

@@ -1,7 +1,9 @@
 """What the readers find in a file."""
 
 import hashlib
+from collections import Counter
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from earmark.facts.revisions import Revisions
 from earmark.preferences.specs import PreferenceSpec
@@ -12,6 +14,14 @@ VERSION_WITH_PROJECTS = 2  # Release 0.1 refuses it, and so cannot mix a project
 UNNUMBERED = "import-"  # Begins the ids given to the messages of a plain list.
 
 Items = dict[str, dict[str, Revisions]]  # By kind, then by key.
+
+
+@dataclass(frozen=True)
+class Person:
+    """Whose a chat or memory was in another product."""
+
+    product: str
+    id: str  # Empty if the file does not say.
 
 
 @dataclass
@@ -27,7 +37,9 @@ class ImportedThread:
     receipts: dict[str, Json] = field(default_factory=dict)  # By the id of the turn's first message.
     items: Items = field(default_factory=dict)
     native: bool = False  # From an Earmark export.
-    left_out: int = 0  # Messages that were hidden, empty or on another branch.
+    person: Person | None = None
+    left_out: int = 0  # Messages that were hidden, empty, on another branch or written by the program.
+    parts_left_out: Counter[str] = field(default_factory=Counter)  # By kind, such as "image".
     problems: list[str] = field(default_factory=list)  # What could not be read. Empty ones do not count.
     misdated: bool = False  # Its times could not be read, so what it says might wrongly pass for the latest word.
 
@@ -50,12 +62,26 @@ class Lasting:
 
 
 @dataclass(frozen=True)
+class Remembered:
+    """One thing that another product wrote about its user."""
+
+    key: str  # The same in every file that holds it.
+    text: str
+    place: str
+    person: Person
+    project: str | None = None
+    time: datetime | None = None
+    heading: str = ""
+    listed: bool = False  # A bullet, which may make no sense without its heading.
+
+
+@dataclass(frozen=True)
 class Skipped:
     place: str
     reason: str
 
 
-Found = ImportedThread | Contents | Lasting | Skipped
+Found = ImportedThread | Contents | Lasting | Remembered | Skipped
 
 
 def fingerprint(*parts: object) -> str:

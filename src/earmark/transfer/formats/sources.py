@@ -11,11 +11,12 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 from typing import IO
 
 from earmark.errors import FormatError, StorageError
 from earmark.text.ids import storable
+from earmark.transfer.formats.records import Skipped
 from earmark.types import from_seconds
 
 MAX_BYTES = 8 * 2**30  # Of JSON in one import, once unzipped.
@@ -27,6 +28,9 @@ DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
 _SMALL = 64 * 2**20  # Up to this, a zip may expand by any factor.
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".zip")
 _VENDOR_FILE = re.compile(r"conversations(-\d+)?\.json", re.IGNORECASE)
+_VENDOR_MEMORIES = re.compile(r"(^|/)memories(/[^/]+)?\.json$", re.IGNORECASE)
+_LITTER = ("__MACOSX", ".DS_Store", "._")  # What macOS adds to zips and folders.
+_BESIDE_CHATS = "an export's account details or uploads"
 _UPLOADS = re.compile(r"files_.*-files-\d+\.zip", re.IGNORECASE)  # That portal's zip of what the user uploaded.
 
 
@@ -39,14 +43,14 @@ class Source:
     open: Callable[[], IO[bytes]]
 
 
-def sources_in(path: Path, stack: ExitStack) -> list[Source]:
-    """Zips stay open on `stack`. The names inside them never become paths on this machine."""
+def sources_in(path: Path, stack: ExitStack, unread: list[Skipped]) -> list[Source]:
+    """Zips stay open on `stack`, and other files go in `unread`. Names inside a zip never become paths here."""
     try:
         if not path.is_dir() and not path.is_file():
             raise StorageError(f"there is no file or folder {path}: check the path")
         found: list[Source] = []
-        for file in _files_under(path) if path.is_dir() else [path]:
-            found += _Zip(file, stack).sources() if _is_zip(file) else [_loose(file)]
+        for file in _files_under(path, unread) if path.is_dir() else [path]:
+            found += _Zip(file, stack, unread).sources() if _is_zip(file) else [_loose(file)]
             if len(found) > MAX_FILES:
                 raise FormatError(f"{path} holds over {MAX_FILES:,} JSON files: import it in parts")
     except OSError as error:
@@ -60,18 +64,31 @@ def sources_in(path: Path, stack: ExitStack) -> list[Source]:
     return found
 
 
-def _files_under(folder: Path) -> Iterator[Path]:
+def _files_under(folder: Path, unread: list[Skipped]) -> Iterator[Path]:
     def fail(error: OSError) -> None:
         raise error
 
     for parent, folders, names in os.walk(folder, onerror=fail):
-        folders[:] = sorted(filter(_visible, folders))
-        paths = (Path(parent, name) for name in sorted(filter(_visible, names)))
-        yield from (path for path in paths if path.suffix.lower() in _SUFFIXES and path.is_file())
+        folders[:] = [name for name in sorted(folders) if _is_read(Path(parent, name), unread, folder=True)]
+        paths = (Path(parent, name) for name in sorted(names))
+        yield from (path for path in paths if _is_read(path, unread))
 
 
-def _visible(name: str) -> bool:
-    return not name.startswith((".", "__MACOSX")) and not _UPLOADS.fullmatch(name)
+def _is_read(path: PurePath, unread: list[Skipped], *, folder: bool = False) -> bool:
+    if path.name.startswith(_LITTER):
+        return False
+    if path.name.startswith("."):
+        reason = "hidden"
+    elif _UPLOADS.fullmatch(path.name):
+        reason = _BESIDE_CHATS
+    elif not folder and path.suffix.lower() not in _SUFFIXES:
+        reason = "not named .json, .jsonl, .ndjson or .zip"
+    elif isinstance(path, Path) and (path.is_symlink() if folder else not path.is_file()):
+        reason = "a link to a folder, or not an ordinary file"
+    else:
+        return True
+    unread.append(Skipped(storable(str(path)), reason))
+    return False
 
 
 def _is_zip(path: Path) -> bool:
@@ -88,22 +105,38 @@ def _loose(path: Path) -> Source:
 class _Zip:
     """A zip and the zips inside it, which share its limits."""
 
-    def __init__(self, path: Path, stack: ExitStack) -> None:
+    def __init__(self, path: Path, stack: ExitStack, unread: list[Skipped]) -> None:
         self._path = path
         self._stack = stack
+        self._unread = unread
         self._size = self._inner_zips = 0
 
     def sources(self) -> list[Source]:
         found = self._members(self._path, str(self._path), 1)
-        return [each for each in found if _VENDOR_FILE.fullmatch(each.place.rpartition("/")[2])] or found
+        wanted = self._without_extras([each.place for each in found])
+        return [each for each in found if each.place in wanted]
+
+    def _without_extras(self, places: list[str]) -> set[str]:
+        """A vendor's zip also holds account details and uploaded files, which are not chats."""
+        if not (chats := {each for each in places if _VENDOR_FILE.fullmatch(each.rpartition("/")[2])}):
+            return set(places)
+        wanted = chats.union(filter(_VENDOR_MEMORIES.search, places))
+        self._unread += [Skipped(each, _BESIDE_CHATS) for each in places if each not in wanted]
+        return wanted
+
+    def _wanted(self, archive: zipfile.ZipFile, place: str) -> list[tuple[str, zipfile.ZipInfo]]:
+        files = (each for each in archive.infolist() if not each.is_dir())
+        named = [(storable(f"{place}/" + each.filename.replace("\\", "/")), each) for each in files]
+        wanted = self._without_extras([name for name, _ in named if _is_read(PurePosixPath(name), self._unread)])
+        return sorted((pair for pair in named if pair[0] in wanted), key=lambda pair: pair[0])
 
     def _members(self, file: Path | IO[bytes], place: str, depth: int) -> list[Source]:
         try:
             archive = self._stack.enter_context(zipfile.ZipFile(file))
             found = []
-            for name, member in _wanted(archive):
+            for inner, member in self._wanted(archive, place):
                 self._admit(member, place)
-                inner = storable(f"{place}/{name}")
+                name = PurePosixPath(inner)
                 if name.suffix.lower() == ".zip":
                     found += self._members(self._unpacked(archive, member, depth), inner, depth + 1)
                 else:
@@ -140,13 +173,3 @@ class _Zip:
         with suppress(ValueError):
             return datetime(*member.date_time, tzinfo=UTC)
         return from_seconds(self._path.stat().st_mtime)
-
-
-def _wanted(archive: zipfile.ZipFile) -> list[tuple[PurePosixPath, zipfile.ZipInfo]]:
-    named = [
-        (PurePosixPath(each.filename.replace("\\", "/")), each) for each in archive.infolist() if not each.is_dir()
-    ]
-    named = [(name, each) for name, each in named if name.suffix.lower() in _SUFFIXES and _visible(name.name)]
-    # A vendor's zip also holds account details and uploaded files, which are not chats.
-    named = [(name, each) for name, each in named if _VENDOR_FILE.fullmatch(name.name)] or named
-    return sorted(named, key=lambda pair: pair[0])

@@ -15,6 +15,7 @@ from earmark.errors import FormatError, StorageError
 from earmark.transfer.formats.sources import DAMAGED_ZIP, Source
 
 MAX_DEPTH = 100
+MAX_REPLIES = 10_000  # Nested one inside another.
 MAX_DIGITS = 2000
 _NESTING = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 _DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
@@ -87,19 +88,26 @@ class Stream:
         self.item = 0
 
     def _value(self, first: tuple[str, Any], events: Iterator[tuple[str, Any]]) -> Any:
-        builder, depth = ijson.ObjectBuilder(), 0
+        builder, key = ijson.ObjectBuilder(), None
+        depths = [0]  # Of each open object or array.
         for event, value in chain([first], events):
             if type(value) is Decimal:
                 value = float(value) if math.isfinite(value) else None
             builder.event(event, value)
             step = _NESTING.get(event, 0)
-            depth += step
+            if step > 0:  # LibreChat nests each reply in the `children` of the one before, however long the chat.
+                depths.append(depths[-1] + (-1 if key == "children" and event == "start_array" else 1))
+            elif step < 0:
+                depths.pop()
+            key = value if event == "map_key" else None
             self._values += step >= 0 and event != "map_key"
-            if depth >= MAX_DEPTH:
-                raise self._error(f"it is nested over the limit of {MAX_DEPTH} levels: flatten it")
+            if depths[-1] >= MAX_DEPTH or len(depths) > 2 * MAX_REPLIES:
+                raise self._error(
+                    f"it is nested over the limit of {MAX_DEPTH} levels, or {MAX_REPLIES:,} replies: flatten it"
+                )
             if self._values > self._limit.values:
                 raise self._error(f"a conversation is over the limit of {self._limit.values:,} values: split it")
-            if not depth:
+            if len(depths) == 1:
                 break
         return builder.value
 

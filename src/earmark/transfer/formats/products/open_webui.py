@@ -1,0 +1,56 @@
+"""A chat in Open WebUI's export."""
+
+import re
+from collections import Counter
+from datetime import datetime
+
+from langchain_core.messages import BaseMessage
+
+from earmark.transfer.formats.blocks import messages_of, words
+from earmark.transfer.formats.fields import objects, optional
+from earmark.transfer.formats.products.trees import Node, thread_of
+from earmark.transfer.formats.records import ImportedThread, Person, fingerprint
+from earmark.types import Json
+
+_REASONING = re.compile(r'<details type="reasoning".*?(</details>\s*|\Z)', re.DOTALL)
+
+
+def matches(fields: Json) -> bool:
+    return "messages" in optional(_chat(fields), "history", dict)
+
+
+def read(fields: Json, fallback: datetime) -> ImportedThread:
+    chat = _chat(fields)
+    nodes = {
+        key: Node(optional(message, "parentId", str), message.get("timestamp"), message)
+        for key, message in optional(chat["history"], "messages", dict).items()
+        if isinstance(message, dict)
+    }
+    thread = thread_of(
+        nodes,
+        _messages,
+        origin=fingerprint("open-webui", fields.get("id") or (chat.get("title"), next(iter(nodes), ""))),
+        title=optional(fields, "title", str) or optional(chat, "title", str),
+        fallback=fallback,
+        began=fields.get("created_at") or chat.get("timestamp"),
+        leaf=optional(chat["history"], "currentId", str),
+    )
+    thread.person = Person("Open WebUI", optional(fields, "user_id", str))
+    return thread
+
+
+def _chat(fields: Json) -> Json:
+    return optional(fields, "chat", dict) or fields
+
+
+def _messages(message: Json, dropped: Counter[str]) -> list[BaseMessage]:
+    role, content = optional(message, "role", str), message.get("content")
+    if role == "assistant" and isinstance(content, str):
+        content, found = _REASONING.subn("", content)
+        dropped["reasoning"] += found
+    if not words(content).strip() and (output := objects(message, "output")):
+        content = [
+            part for item in output for part in (objects(item, "content") if item.get("type") == "message" else [item])
+        ]
+    dropped["file"] += len(objects(message, "files"))
+    return messages_of(role, {"content": content}, dropped)
