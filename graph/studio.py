@@ -16,7 +16,7 @@ from earmark.environment import default_user, load_tools, setting
 from earmark.errors import missing_extra
 from earmark.graph.configured import graph_for
 from earmark.memory import Memory
-from earmark.models.chat.choose import ChosenModel, open_model
+from earmark.models.chat.choose import ChosenModel, is_model_configured, open_model
 from earmark.scenarios.stand_in import stand_in
 from earmark.scenarios.tools import TOOLS
 
@@ -85,13 +85,11 @@ class _Server:
 
     def _demo_model(self) -> ChosenModel:
         """The sample tools are the point of this graph, so it never runs on a model that cannot call them."""
-        name, *server = map(setting, _MODEL_SETTINGS)
-        if name == "stand-in" or not (name or any(server)) or self._chosen().small:
+        if setting("EARMARK_MODEL") == "stand-in" or not is_model_configured() or self._chosen().small:
             return _stand_in()
         return self._chosen()
 
 
-_MODEL_SETTINGS = ("EARMARK_MODEL", "OPENAI_API_KEY", "OPENAI_BASE_URL")
 _server = _Server()
 
 

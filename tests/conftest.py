@@ -13,6 +13,7 @@ pytest_plugins = ["local_model", "learning_model", "postgres_server", "chat_setu
 
 # Models are downloaded once, into the real cache, though every test has a home of its own.
 _HUB_CACHE = os.environ.get("HF_HOME") or os.path.expanduser("~/.cache/huggingface")  # noqa: PTH111
+_SETTINGS = ("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "OLLAMA_", "EARMARK_", "XDG_")
 _STARTUP = Path(__file__).parent / "support" / "startup"
 
 
@@ -41,7 +42,7 @@ def pytest_make_collect_report(collector):
 def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "EARMARK_", "XDG_")) and not name.startswith("EARMARK_TEST_"):
+        if name.startswith(_SETTINGS) and not name.startswith("EARMARK_TEST_"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("HF_HOME", _HUB_CACHE)

@@ -1,13 +1,14 @@
 """`--model provider:name` in the chat, through each provider's real client and a mock of its rules."""
 
+import json
 import os
 import sys
 
 import pytest
 
-from earmark.errors import UsageError
-from earmark.models.chat.choose import open_model
-from providers import EVERY, Anthropic, Azure, BedrockInvoke, Completions, Ollama
+from earmark.errors import ModelError, UsageError
+from earmark.models.chat.choose import is_model_configured, open_model
+from providers import EVERY, Anthropic, Azure, BedrockInvoke, Completions, Gemini, Ollama
 from terminal import earmark
 
 TOOLS = '''
@@ -22,6 +23,87 @@ pytestmark = pytest.mark.usefixtures("workplace")
 def chat(server, *lines, name=None, options=()):
     os.environ.update(server.env)
     return earmark("chat", "--model", name or server.name, *options, lines=lines)
+
+
+def stock(server, models):
+    """Give a mock Ollama these models, newest first, each with its capabilities."""
+
+    class Handler(server.RequestHandlerClass):
+        def answer(self, body):
+            self.send_response(200)
+            self.send_header("Connection", "close")
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+        def do_GET(self):
+            assert self.path == "/api/tags"
+            self.answer({"models": [{"name": name, "model": name} for name in models]})
+
+        def do_POST(self):
+            if self.path != "/api/show":
+                return super().do_POST()
+            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            return self.answer({"model_info": {}, "capabilities": models[asked["model"]].split()})
+
+    server.RequestHandlerClass = Handler
+    os.environ.update(server.env)
+
+
+@pytest.mark.parametrize(
+    ("server", "variable", "name"),
+    [
+        (Completions, "OPENAI_BASE_URL", "gpt-5.4-mini"),
+        (Anthropic, "ANTHROPIC_API_KEY", "anthropic:claude-sonnet-5-5"),
+        (Gemini, "GOOGLE_API_KEY", "google_genai:gemini-3.8-flash"),
+        (Gemini, "GEMINI_API_KEY", "google_genai:gemini-3.8-flash"),
+    ],
+    indirect=["server"],
+)
+def test_with_no_model_named_a_setting_chooses_one_and_the_chat_says_so(server, variable, name):
+    os.environ.update(server.env)
+    if variable == "GEMINI_API_KEY":
+        os.environ[variable] = os.environ.pop("GOOGLE_API_KEY")
+    with Ollama() as last_choice:
+        os.environ.update(last_choice.env)
+        result = earmark("chat", lines=["Hello."])
+    assert (result.status, result.out) == (0, "Noted, thank you.\n"), result.err
+    assert f"Using {name}, because {variable} is set." in result.err and "--model" in result.err
+    assert name.rpartition(":")[2] in server.requests[0].body.get("model", server.requests[0].path)
+
+
+@pytest.mark.parametrize("server", [Ollama], indirect=True)
+@pytest.mark.parametrize(("older", "expected"), [("completion tools", "qwen3:8b"), ("completion", "llava:7b")])
+def test_ollama_is_asked_for_its_newest_chat_model_and_one_with_tools_comes_first(server, older, expected):
+    unfit = {"all-minilm:latest": "embedding", "gpt-oss:120b-cloud": "completion tools"}
+    stock(server, unfit | {"llava:7b": "completion vision", "qwen3:8b": older})
+    result = earmark("chat", lines=["Hello."])
+    assert (result.status, server.requests[0].body["model"]) == (0, expected)
+    assert f"Using ollama:{expected}, because OLLAMA_HOST is set." in result.err
+
+
+def test_an_ollama_with_no_chat_model_or_none_running_is_named():
+    with Ollama() as server:
+        stock(server, {"all-minilm:latest": "embedding"})
+        with pytest.raises(UsageError, match=r"no chat model.*--model"), open_model():
+            pass
+    with pytest.raises(ModelError, match=r"OLLAMA_HOST.*--model"), open_model():
+        pass
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "expected"),
+    [
+        (None, {"ANTHROPIC_API_KEY": " "}, False),
+        (None, {"GEMINI_API_KEY": "dummy"}, True),
+        (None, {"GEMINI_API_KEY": "dummy", "EARMARK_MODEL": "local"}, False),
+        ("local:1.7b", {"OPENAI_API_KEY": "dummy"}, False),
+        ("HuggingFaceTB/SmolLM2-360M-Instruct", {}, False),
+        ("mine.gguf", {"EARMARK_MODEL": "local"}, True),
+    ],
+)
+def test_whether_a_model_is_configured(name, settings, expected):
+    os.environ.update(settings)
+    assert is_model_configured(name) is expected
 
 
 @pytest.mark.parametrize("server", [*EVERY, BedrockInvoke], indirect=True)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from earmark.cli.removal import remove, require_consent, show_matches
 from earmark.cli.settings import add_memory_options, open_user
 from earmark.cli.terminal import one_line, show
-from earmark.environment import setting
 from earmark.errors import UsageError
 
 if TYPE_CHECKING:
@@ -63,9 +62,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _consolidate(user: "UserMemory", name: str | None) -> None:
-    from earmark.models.chat.choose import open_model
+    from earmark.models.chat.choose import is_model_configured, open_model
 
-    if not (name or any(map(setting, ("EARMARK_MODEL", "OPENAI_API_KEY", "OPENAI_BASE_URL")))):
+    if not is_model_configured(name):
         raise UsageError(_TOO_SMALL)  # Before the small local model is downloaded for nothing.
     with open_model(name) as model:
         if model.small:

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING
 
 from earmark.environment import setting
 from earmark.errors import UsageError
-from earmark.models.chat.providers import OPENAI, PROVIDERS, Provider
+from earmark.models.chat.providers import OPENAI, PROVIDERS, Provider, choose_name
 from earmark.models.local.catalog import HUB_PREFIX, LOCAL_NAMES, cached_gguf, cached_hub_file, find_local, find_on_hub
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
-DEFAULT_MODEL = "gpt-5.4-mini"
 _SMALL_PARAMETERS = 3_000_000_000
 _SMALL_BUDGET = 1500
+_HOW_TO_CHANGE = "To choose another, pass --model or set EARMARK_MODEL; `local` needs no key or server."
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,23 @@ def _to_stderr(notice: str) -> None:
     print(notice, file=sys.stderr, flush=True)
 
 
+def is_model_configured(name: str | None = None) -> bool:
+    """Whether `open_model(name)` would open a hosted, served or user's own model, and not a small built-in one."""
+    name, _ = choose_name(name, setting)
+    return not (_is_local_alias(name) or (find_local(name) and not setting("OPENAI_BASE_URL")))
+
+
 @contextmanager
 def open_model(name: str | None = None, *, notify: Callable[[str], None] = _to_stderr) -> Iterator[ChosenModel]:
-    """Open `name`, else EARMARK_MODEL, else the configured server's default, else the small local model."""
+    """Open `name`, else EARMARK_MODEL, else a model of a provider that is set up, else the small local model."""
     key, url = setting("OPENAI_API_KEY"), setting("OPENAI_BASE_URL")
-    name = (name or "").strip() or setting("EARMARK_MODEL") or (DEFAULT_MODEL if key or url else "local")
+    name, chosen_by = choose_name(name, setting)
+    if chosen_by == "OLLAMA_HOST":
+        from earmark.models.chat.remote import newest_on_ollama
+
+        name += newest_on_ollama(_HOW_TO_CHANGE)
+    if chosen_by:
+        notify(f"Using {name}, because {chosen_by} is set. {_HOW_TO_CHANGE}")
 
     if name == "stand-in":
         from earmark.testing import StandInModel
@@ -58,8 +70,9 @@ def open_model(name: str | None = None, *, notify: Callable[[str], None] = _to_s
             if small:
                 chat.metadata = (chat.metadata or {}) | {"small_model": True}  # Its requests are worded for one.
                 notify(
-                    f"Using {label}, a small model on this machine: it gets no tools and often makes things up. "
-                    "For a better one, set OPENAI_API_KEY, or choose another with --model (see docs/models.md)."
+                    f"Using {label}, a small model on this machine: it gets no tools, follows no saved format and "
+                    "often makes things up. For a better one, set OPENAI_API_KEY, ANTHROPIC_API_KEY, GEMINI_API_KEY "
+                    "or OLLAMA_HOST, or pass --model (see docs/models.md)."
                 )
             yield ChosenModel(chat, f"{label} (local)", small, _SMALL_BUDGET if small else None)
     elif key or url:
@@ -87,6 +100,10 @@ def _is_set_up(provider: Provider) -> bool:
     return provider is OPENAI or provider.key_is_optional or any(map(setting, provider.keys))
 
 
+def _is_local_alias(name: str) -> bool:
+    return name.lower().partition(":")[0] == "local"
+
+
 def _local_file(name: str, *, has_server: bool, notify: Callable[[str], None]) -> tuple[str, Path] | None:
     """The label and file of a model to run in process, or None when `name` is for a server.
 
@@ -105,7 +122,7 @@ def _local_file(name: str, *, has_server: bool, notify: Callable[[str], None]) -
         raise UsageError(
             f"There is no GGUF file at {name!r}: check the path, or write {HUB_PREFIX}OWNER/REPOSITORY/FILE.gguf"
         )
-    alias = name.lower().partition(":")[0] == "local"
+    alias = _is_local_alias(name)
     model = find_local(name)
     if model and (alias or not has_server):
         return model.label, cached_gguf(model, notify)

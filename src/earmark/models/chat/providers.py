@@ -1,5 +1,9 @@
-"""The providers that `provider:name` can choose, and the settings that each one's client reads."""
+"""The providers that `provider:name` can choose, and the settings that each one's client reads.
 
+scripts/run reads this file before anything is installed, so it imports only from the standard library.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
 
 
@@ -55,6 +59,23 @@ PROVIDERS = {
     "xai": Provider("ChatXAI", "langchain-xai", ("XAI_API_KEY",)),
 }
 _BY_CLIENT = {provider.client: provider for provider in PROVIDERS.values()}
+
+# With no model named, the first of these settings that is set chooses one. Ollama is asked which models it has.
+DEFAULT_MODELS = {
+    "OPENAI_BASE_URL": "gpt-5.4-mini",
+    "OPENAI_API_KEY": "gpt-5.4-mini",
+    "ANTHROPIC_API_KEY": "anthropic:claude-sonnet-5-5",
+    "GOOGLE_API_KEY": "google_genai:gemini-3.8-flash",
+    "GEMINI_API_KEY": "google_genai:gemini-3.8-flash",
+    "OLLAMA_HOST": "ollama:",
+}
+
+
+def choose_name(given: str | None, setting: Callable[[str], str]) -> tuple[str, str | None]:
+    """The name of the model to use. If the user named none and a setting chose it, that setting comes second."""
+    if named := (given or "").strip() or setting("EARMARK_MODEL"):
+        return named, None
+    return next(((name, variable) for variable, name in DEFAULT_MODELS.items() if setting(variable)), ("local", None))
 
 
 def class_names(client: object) -> list[str]:

@@ -10,7 +10,7 @@ from openai import Timeout
 from pydantic import SecretStr
 
 from earmark.environment import setting
-from earmark.errors import UsageError
+from earmark.errors import ModelError, UsageError
 from earmark.models.chat.failures import detail_of
 from earmark.models.chat.providers import OPENAI, PROVIDERS, Provider
 
@@ -57,6 +57,23 @@ def connect_to_provider(full_name: str) -> BaseChatModel:
         settings = " and ".join(filter(None, [provider.keys[0], provider.address]))
         raise UsageError(f"Cannot set up {full_name!r} ({detail_of(error)}): check {settings}.") from error
     return chat
+
+
+def newest_on_ollama(advice: str) -> str:
+    """The chat model that OLLAMA_HOST got last, and one that takes tools if it has any. `advice` ends an error."""
+    _check_ready("ollama:NAME", PROVIDERS["ollama"])
+    try:
+        from ollama import Client  # The import reads OLLAMA_HOST, and fails on a bad one.
+
+        with Client(timeout=_CONNECT_WAIT) as client:
+            # It lists the newest first. A cloud model would send the conversation on to another host.
+            names = [each.model for each in client.list().models if each.model and not each.model.endswith("cloud")]
+            abilities = {name: client.show(name).capabilities or () for name in names}
+    except Exception as error:
+        raise ModelError(f"Cannot list the models at OLLAMA_HOST ({detail_of(error)}). {advice}") from error
+    if not (able := [name for wanted in ("tools", "completion") for name in names if wanted in abilities[name]]):
+        raise UsageError(f"The Ollama at OLLAMA_HOST has no chat model of its own: pull one. {advice}")
+    return able[0]
 
 
 def _check_ready(full_name: str, provider: Provider) -> None:

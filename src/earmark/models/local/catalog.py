@@ -65,7 +65,7 @@ def _require_local_extra(purpose: str) -> None:
 
 def cached_gguf(model: LocalModel, notify: Callable[[str], None], cache: Path | None = None) -> Path:
     """The model's file, downloaded and converted if need be. It appears whole or not at all."""
-    _require_local_extra("With no OPENAI_API_KEY or OPENAI_BASE_URL to use, the local model")
+    _require_local_extra("With no provider's key to use, such as OPENAI_API_KEY, the local model")
     target = (cache or cache_folder()) / "models" / f"{model.label}-{model.quantization}.gguf"
     return _prepared(target, lambda: _prepare(model, target, notify), notify)
 
