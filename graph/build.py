@@ -28,11 +28,10 @@ from earmark.nodes.agent import Agent, Settings, warn_of_no_tools
 from earmark.nodes.model import model as model_step
 from earmark.nodes.preferences import resolve_preferences
 from earmark.nodes.record import record
-from earmark.nodes.run import Run
+from earmark.nodes.run import Run, Turn
 from earmark.nodes.state import Context, State, awaits_reply
 from earmark.nodes.summarize import has_backlog, summarize
 from earmark.nodes.trim import needs_trim, trim
-from earmark.nodes.turn import Turn
 from earmark.text.messages import calls_of
 from earmark.types import Json
 

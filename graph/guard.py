@@ -4,26 +4,21 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 
-from earmark import _langgraph
 from earmark.access import user_of
-from earmark.context.task import check_shape
 from earmark.errors import UsageError
 from earmark.history import branching, edits
-from earmark.history.checkpointer import MemoryCheckpointer, nothing_to_resume
+from earmark.history.checkpointer import MemoryCheckpointer
+from earmark.nodes import admission
 from earmark.nodes.agent import Agent
-from earmark.nodes.finish import finish
-from earmark.nodes.record import check_room, store_new
-from earmark.nodes.run import Run, checked_run, create_thread
-from earmark.nodes.state import State
+from earmark.nodes.run import Run
 from earmark.options import depth_of, options_of
 from earmark.stores.locks.leases import Lease, fenced
 from earmark.stores.threads import ThreadRow
-from earmark.text.ids import checked_name
 from earmark.text.inputs import checked_message, checked_value
 from earmark.types import Json
 
@@ -33,8 +28,7 @@ class Guard:
         self._agent = agent
         self._checkpointer = checkpointer
         self._database = agent.database
-        self._default_user = None if default_user is None else checked_name(default_user, "default_user")
-        self._database.default_users.add(self._default_user)
+        self._default_user = admission.register_default_user(self._database, default_user)
         self._served = served
 
     def options(self, config: RunnableConfig, context: object = None) -> Json:
@@ -66,20 +60,20 @@ class Guard:
         values, resuming = [given.update if is_command else given], given is None or is_command
         with fenced(lease):
             if is_command and given.resume is not None and not given.goto:
-                self._check_paused(options)
+                self._check_paused(options, given.resume)
             run, (checked,) = self._begin(options, values, lease, self._default_user, resuming=resuming)
             self._branch(run, self._earlier_state(options))
         run = dataclasses.replace(run, called=depth_of(options) > 0)
         return run, dataclasses.replace(given, update=checked) if is_command else checked
 
-    def _check_paused(self, options: Json) -> None:
-        """LangGraph would accept the answer and do nothing. A subgraph is resumed through its parent."""
+    def _check_paused(self, options: Json, answer: object) -> None:
+        """A subgraph is resumed through its parent."""
         if not options.get("checkpoint_ns"):
             self._thread(options)  # Another user is refused first.
             place = {key: options[key] for key in ("thread_id", "checkpoint_id") if options.get(key)}
             saved = self._database.checkpointer.get_tuple({"configurable": place})
-            if not (saved and _langgraph.has_work(saved.checkpoint)):
-                raise nothing_to_resume(options["thread_id"])
+            writes = (saved and saved.pending_writes) or []
+            admission.check_awaited(options, answer, saved.checkpoint if saved else None, writes)
 
     def begin_update(self, options: Json, updates: Sequence[Any], lease: Lease) -> tuple[Run, list[Any], Json | None]:
         """Return the run, the updates, checked, and the state to branch from once LangGraph has accepted them.
@@ -94,13 +88,9 @@ class Guard:
     def _begin(
         self, options: Json, updates: Sequence[Any], lease: Lease, user: str | None, *, resuming: bool
     ) -> tuple[Run, list[Any]]:
-        run, thread = checked_run(self._database, options, user, lease, resuming=resuming)
         checked = [_checked(values) if isinstance(values, Mapping) else values for values in updates]
-        for values in checked:
-            if isinstance(values, Mapping):
-                check_room(self._agent, cast(State, thread.state if thread else {}), cast(State, values))
-        if thread is None:
-            create_thread(self._database, run)
+        inputs = [(self._agent, values) for values in checked if isinstance(values, Mapping)]
+        run = admission.admit(self._database, options, user, lease, resuming=resuming, inputs=inputs)
         self._checkpointer.hold_back(lease)
         return run, checked
 
@@ -110,20 +100,8 @@ class Guard:
         return branching.earlier_state(self._database, options["thread_id"], str(options["checkpoint_id"]))
 
     def _branch(self, run: Run, earlier: Json | None) -> None:
-        """Take the transcript back to an earlier state."""
-        if earlier is None:
-            return
-        with self._database.writing(run.user, run.thread_id) as (sql, thread):
-            edits.rewind(self._database, sql, thread, earlier)
-            # Noted apart from the manual update below, or the model's pins would count as the application's.
-            edits.note_state(sql, thread, {"pins": earlier.get("pins", [])})
-            # The state may lie on a branch that was left, whose messages the transcript no longer has. Only the cursor
-            # then says that some of them were private.
-            private = run.lasting and earlier.get("cursor", {}).get("private")
-            self._record(dataclasses.replace(run, scope="thread") if private else run, earlier)
-
-    def _record(self, run: Run, values: Json) -> None:
-        store_new(self._database, run, cast(State, values), self._agent.limit.ceiling, manual=True)
+        if earlier is not None:
+            admission.rewind(self._database, run, earlier, self._agent.limit.ceiling)
 
     def complete(self, run: Run, *, edited: bool, earlier: Json | None = None) -> None:
         """After a run or update that succeeded. One that did not end in a reply has yet to reach the transcript."""
@@ -131,14 +109,12 @@ class Guard:
             if run.lease:
                 self._checkpointer.release(run.lease)
             self._branch(run, earlier)
-            if edited or run.compact:
-                self._record(run, self._database.checkpointer.values(run.thread_id))
-            finish(self._database, run)
+            state = self._database.checkpointer.values(run.thread_id) if edited or run.compact else None
+            admission.complete(self._database, run, state, self._agent.limit.ceiling)
 
 
 def _checked(values: Mapping[str, Any]) -> Json:
     checked: Json = {key: checked_value(value) for key, value in values.items() if key != "messages"}
-    check_shape(checked)
     if "messages" in values:
         given = values["messages"]
         checked["messages"] = [checked_message(each) for each in (given if isinstance(given, list) else [given])]

@@ -6,9 +6,8 @@ from collections.abc import Callable
 from earmark.context.budget import check_fits
 from earmark.errors import UsageError
 from earmark.nodes.agent import Agent, with_instructions
-from earmark.nodes.run import Run
+from earmark.nodes.run import Run, ToolContext, Turn, turn_of
 from earmark.nodes.state import State
-from earmark.nodes.turn import ToolContext, Turn, turn_of
 
 
 class RunInstructions:

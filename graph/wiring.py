@@ -21,10 +21,9 @@ from earmark.models.chat.asking import Steps, adrive, drive
 from earmark.models.chat.wrappers import with_tools
 from earmark.nodes.agent import Agent
 from earmark.nodes.memory_tools import make_memory_tools
-from earmark.nodes.run import Run, run_of
+from earmark.nodes.run import Run, Turn, run_of
 from earmark.nodes.state import State, with_new_window
 from earmark.nodes.tools import arun_tool, run_tool
-from earmark.nodes.turn import Turn
 from earmark.stores.locks.leases import cancelled_with, fenced
 from earmark.text.messages import MEMORY_TOOLS
 from earmark.types import Json

@@ -15,7 +15,7 @@ from earmark.context.quoting import fitting_excerpts, quoted
 from earmark.errors import UsageError
 from earmark.history import tasks
 from earmark.learning import remembering
-from earmark.nodes.turn import ToolContext, tool_context
+from earmark.nodes.run import ToolContext, tool_context
 from earmark.search import excerpts
 from earmark.stores import transcript
 from earmark.text.clipping import leading

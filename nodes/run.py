@@ -1,24 +1,23 @@
-"""One call on a thread: who makes it, what it may read and write, and its options."""
+"""One call on a thread: who makes it, what it may read and write, and what its tools can know about it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import get_args
+from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 
 from earmark import _langgraph
-from earmark.access import Access, project_owner, shared_owners
-from earmark.database import Database, check_owner, owner_for
+from earmark.access import Access, project_of, user_of
+from earmark.context.window import request_of
+from earmark.database import Database
 from earmark.errors import UsageError
-from earmark.facts import knowledge
-from earmark.options import CONTEXT
-from earmark.preferences.specs import validated
-from earmark.stores import threads, transcript
+from earmark.facts.revisions import Revision
+from earmark.nodes.state import State
 from earmark.stores.locks.leases import Lease
-from earmark.stores.threads import ThreadRow
-from earmark.text.ids import ANONYMOUS, checked_name
-from earmark.text.messages import teaches
-from earmark.types import Json, Preference, Scope
+from earmark.types import Preference, Value
+from earmark.user import UserMemory
 
 
 @dataclass(frozen=True)
@@ -38,48 +37,60 @@ def run_of(config: RunnableConfig) -> Run:
     return run
 
 
-def checked_run(
-    database: Database, options: Json, default_user: str | None, lease: Lease | None, *, resuming: bool
-) -> tuple[Run, ThreadRow | None]:
-    """Check a call's options, and that its thread is the caller's. Nothing is stored."""
-    given = default_user if options.get("user_id") is None else options["user_id"]
-    user = ANONYMOUS if given is None else checked_name(given, "user_id")
-    caller, thread_id = project_owner(user, options.get("project")), options["thread_id"]
-    scope, stated, shared, learn = _checked_options(options)
-    with database.backend.quick_read() as sql:
-        thread = threads.find(sql, thread_id)
-        specs = knowledge.specs(sql) if stated else {}
-        begun = transcript.latest(sql, thread, "user", 1) if resuming and thread else []
-    owner = owner_for(caller, thread)
-    if thread:
-        check_owner(thread, owner)
-    # A resumed turn keeps the options that it began with: it stays private, and learn=False still holds.
-    if scope is None and thread and thread.scope == "user" and not all(each.lasting for each in begun):
-        scope = "thread"
-    if learn is None:
-        learn = all(teaches(each.message) for each in begun)
-    # A thread keeps the scope it began with, so that resuming an incognito chat does not expose it.
-    scope = scope or (thread.scope if thread else "user")
-    if user == ANONYMOUS and scope == "user":
-        scope = "thread"
-    pairs = (validated(specs, key, value) for key, value in stated.items())
-    preferences = tuple(Preference(key=key, value=value, source="turn") for key, value in pairs)
-    compact = bool(options.get("earmark_compact"))
-    call = preferences, compact, resuming, lease, options.get(CONTEXT)
-    return Run(owner, thread_id, scope, *call, shared=shared, learn=learn), thread
+@dataclass(frozen=True)
+class Turn:
+    """`memory` is None when the turn may not reach other threads. What a tool saves there is undone with the turn."""
+
+    thread_id: str
+    preferences: Mapping[str, Value]
+    memory: UserMemory | None
+    user_id: str | None = None
+    project: str | None = None
+    state: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    context: Any = None  # What the caller passed as `context=`.
 
 
-def _checked_options(options: Json) -> tuple[Scope | None, Mapping[str, object], tuple[str, ...], bool | None]:
-    scope, stated, learn = options.get("scope"), options.get("preferences") or {}, options.get("learn")
-    if scope is not None and scope not in get_args(Scope):
-        raise UsageError(f"scope must be 'user', 'thread' or 'window', not {scope!r}")
-    if not isinstance(stated, Mapping):
-        raise UsageError('preferences must be a dict, such as {"format": "table"}')
-    if not isinstance(learn, bool | None):
-        raise UsageError(f"learn must be True or False, not {type(learn).__name__}")
-    return scope, stated, shared_owners(options.get("shared")), learn
+@dataclass(frozen=True)
+class ToolContext:
+    database: Database
+    run: Run
+    state: State
+
+    def origin(self, source: str) -> Revision:
+        """A revision with no value yet, traced to this turn."""
+        request = request_of(self.state["messages"])
+        turn_id = request.id if request else None
+        return Revision(None, source, self.database.now(), None, self.run.thread_id, turn_id, turn_id)
 
 
-def create_thread(database: Database, run: Run) -> None:
-    with database.backend.write(run.user) as sql:
-        database.open_thread(sql, run.user, run.thread_id, run.scope)
+_context: ContextVar[ToolContext] = ContextVar("earmark_tool_context")
+
+
+@contextmanager
+def running_tool(context: ToolContext) -> Iterator[None]:
+    token = _context.set(context)
+    try:
+        with context.database.locks.inside(context.run.thread_id):
+            yield
+    finally:
+        _context.reset(token)
+
+
+def tool_context() -> ToolContext:
+    try:
+        return _context.get()
+    except LookupError:
+        raise UsageError("there is no current turn: call this from a tool that Earmark is running") from None
+
+
+def current_turn() -> Turn:
+    """Inside a tool, sync or async: the resolved preferences and the user's memory."""
+    return turn_of(tool_context())
+
+
+def turn_of(context: ToolContext) -> Turn:
+    run, state = context.run, context.state
+    values = {key: each["value"] for key, each in state["preferences"].items()}
+    access = Access(run.user, run.thread_id, shared=run.shared)
+    memory = UserMemory(context.database, access, context.origin("tool")) if run.lasting else None
+    return Turn(run.thread_id, values, memory, user_of(run.user) or None, project_of(run.user), state, run.context)

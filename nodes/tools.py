@@ -18,9 +18,8 @@ from earmark.context.tool_results import checked_result, describe_error, error_r
 from earmark.database import Database
 from earmark.errors import StorageError, UsageError
 from earmark.history import edits
-from earmark.nodes.run import Run
+from earmark.nodes.run import Run, ToolContext, running_tool
 from earmark.nodes.state import State
-from earmark.nodes.turn import ToolContext, running_tool
 from earmark.stores import transcript, waiting_calls
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow

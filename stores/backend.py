@@ -119,6 +119,9 @@ class Backend(Protocol):
         Unless the caller has `removed` something, only what earlier removals left is wiped.
         """
 
+    def sync(self) -> None:
+        """Make everything that is committed survive a power cut."""
+
     def backup(self, path: Path) -> None:
         """Write a consistent copy of the live database to a file."""
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     )
     from earmark.graph.build import build_graph
     from earmark.memory import Memory
-    from earmark.nodes.turn import Turn, current_turn
+    from earmark.nodes.run import Turn, current_turn
     from earmark.preferences.specs import PreferenceSpec
     from earmark.transfer.importing import ImportReport
     from earmark.types import Excerpt, Fact, Preference, Task, Thread
@@ -56,8 +56,8 @@ _HOMES = {
     "PreferenceSpec": "preferences.specs",
     "UserMemory": "user",
     "build_graph": "graph.build",
-    "current_turn": "nodes.turn",
-    "Turn": "nodes.turn",
+    "current_turn": "nodes.run",
+    "Turn": "nodes.run",
     "ImportReport": "transfer.importing",
     **dict.fromkeys(("Excerpt", "Fact", "Preference", "Task", "Thread"), "types"),
 }

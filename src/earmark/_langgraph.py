@@ -5,14 +5,19 @@ versions that those tests have passed on.
 """
 
 import os
+import sys
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from traceback import walk_stack
 from typing import Any
 
 from langgraph._internal._config import ensure_config
-from langgraph.checkpoint.base import Checkpoint, empty_checkpoint
+from langgraph.checkpoint.base import Checkpoint, PendingWrite, empty_checkpoint
 from langgraph.checkpoint.base import id as checkpoint_ids
+from langgraph.pregel._loop import AsyncPregelLoop, SyncPregelLoop
+from langgraph.pregel._task_status import read_task_statuses
+from langgraph.pregel._utils import is_xxh3_128_hexdigest
 
 __all__ = ["ensure_config"]  # The public one of that name does not merge a graph's own config with the caller's.
 
@@ -69,9 +74,18 @@ def has_work(checkpoint: Checkpoint) -> bool:
     return any(waiting) or any(name.startswith(("__start__", "branch:")) for name in values)
 
 
-def is_resume(writes: Sequence[tuple[str, Any]]) -> bool:
-    """Whether these pending writes carry the answer to an interrupt."""
-    return any(channel == "__resume__" for channel, _ in writes)
+def names_closed_interrupt(answer: object, writes: Sequence[PendingWrite], *, replay: bool) -> bool:
+    """Whether an answer by interrupt id names one that is not waiting. A `replay` asks the answered ones again."""
+    if not (isinstance(answer, dict) and all(isinstance(key, str) and is_xxh3_128_hexdigest(key) for key in answer)):
+        return False
+    tasks = read_task_statuses(writes).values()
+    return not answer.keys() <= {each.id for task in tasks if replay or not task.finished for each in task.interrupts}
+
+
+def starting_loop() -> Any:
+    """The loop of the run whose state is being loaded, or None. LangGraph passes it to nothing that it calls then."""
+    starts = SyncPregelLoop.__enter__.__code__, AsyncPregelLoop.__aenter__.__code__
+    return next((frame.f_locals["self"] for frame, _ in walk_stack(sys._getframe()) if frame.f_code in starts), None)
 
 
 def make_ids_after(checkpoint_id: str) -> None:
@@ -93,6 +107,13 @@ def checkpoint_of(values: dict[str, Any], version: str) -> Checkpoint:
     # `empty_checkpoint` names layout 2, which LangGraph would try to migrate.
     versions: Any = dict.fromkeys(values, version)
     return {**empty_checkpoint(), "v": 4, "channel_values": values, "channel_versions": versions}
+
+
+def request_user_id() -> str | None:
+    """Who a LangGraph server is answering. It puts that in a run's config, but not in that of a read or an update."""
+    utils = sys.modules.get("langgraph_api.utils")
+    context = utils.get_auth_ctx() if utils else None
+    return utils.get_user_id(context.user) if utils and context else None
 
 
 def is_dev_server() -> bool:

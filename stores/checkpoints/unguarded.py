@@ -18,7 +18,6 @@ class UnguardedRun:
     identity: object  # Kept, so that no other object gets its id.
     thread_id: str
     checkpoint_id: str | None
-    idle: bool  # Whether the checkpoint that it began from had nothing left to run.
 
 
 class UnguardedRuns:

@@ -145,6 +145,9 @@ class PostgresBackend:
         """The rows are gone. Dead tuples, WAL and backups are the operator's to clear: see docs/postgres.md."""
         return None
 
+    def sync(self) -> None:
+        """The server syncs each commit."""
+
     def owns(self, path: Path) -> bool:
         return False
 

@@ -129,7 +129,19 @@ class SqliteBackend:
         )
 
     def purge(self, *, removed: bool) -> str | None:
+        self.sync()  # The wipe may fail, and the removal must last even so.
         return wipe(self._connections, self.keywords, self._wait, removed=removed)
+
+    def sync(self) -> None:
+        """Commits go to the WAL unsynced, and SQLite syncs whatever it moves from there.
+
+        Unlike the main file, the WAL carries no locks that closing it would drop.
+        """
+        try:
+            with suppress(FileNotFoundError), Path(f"{self._path}-wal").open("r+b", buffering=0) as wal:
+                os.fsync(wal.fileno())
+        except OSError as error:
+            raise StorageError(f"cannot save the database {self._path} to its disk: {error.strerror}") from error
 
     def backup(self, path: Path) -> None:
         if self.owns(path.resolve()):

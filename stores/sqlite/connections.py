@@ -14,7 +14,7 @@ from earmark.stores.locks.process_forks import ForkAware
 _FORK_WAIT = 10  # Seconds that a fork waits for open transactions to end.
 
 _PRAGMAS = (
-    # In WAL mode this survives a killed process. A power cut can lose the last commits, never the file.
+    # In WAL mode this survives a killed process. `SqliteBackend.sync` covers a power cut, once a turn.
     "synchronous = NORMAL",
     "secure_delete = ON",
     "wal_autocheckpoint = 180",

@@ -1,5 +1,6 @@
 """What src/earmark/_langgraph.py assumes, checked against the real libraries. A failure here means that one changed."""
 
+import asyncio
 import inspect
 import json
 import operator
@@ -12,11 +13,11 @@ from typing import Annotated, TypedDict
 
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage
-from langgraph.channels import DeltaChannel
+from langgraph.channels import DeltaChannel, UntrackedValue
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.runtime import get_runtime
-from langgraph.types import Command, Send
+from langgraph.types import Command, Send, interrupt
 
 from earmark import _langgraph
 from earmark.nodes.state import with_new_window
@@ -152,12 +153,34 @@ def test_has_work_holds_at_every_checkpoint_but_the_last():
     assert [_langgraph.has_work(each.checkpoint) for each in saver.list(THREAD)] == [False, True, True, True, True]
 
 
-def test_is_resume_holds_for_the_writes_of_a_resume():
-    graph = two_steps(saver := Saver())
-    for given in ({"log": []}, Command(resume="yes")):
-        graph.invoke(given, THREAD)
-        writes = [write[1:] for each in saver.list(THREAD) for write in each.pending_writes]
-        assert _langgraph.is_resume(writes) == isinstance(given, Command)
+def test_an_interrupt_is_closed_once_its_task_has_finished():
+    graph = two_steps(saver := Saver(), lambda options: interrupt("Well?"))
+    (asked,) = graph.invoke({"log": []}, THREAD)["__interrupt__"]
+    paused = saver.get_tuple(THREAD).config
+
+    def closed(answer, replay=False):
+        return _langgraph.names_closed_interrupt(answer, saver.get_tuple(paused).pending_writes, replay=replay)
+
+    assert closed({"0" * 32: "yes"}) and not any(map(closed, [{asked.id: "yes"}, "yes", {"decisions": []}]))
+    graph.invoke(Command(resume={asked.id: "yes"}), THREAD)
+    assert closed({asked.id: "yes"}) and not closed({asked.id: "yes"}, replay=True)
+
+
+def test_starting_loop_is_found_once_a_run_and_not_for_a_read():
+    class Watching(UntrackedValue):
+        def from_checkpoint(self, checkpoint):
+            loops.append(_langgraph.starting_loop())
+            return super().from_checkpoint(checkpoint)
+
+    class Watched(State):
+        watch: Annotated[None, Watching]
+
+    loops, given = [], {"log": []}
+    graph = StateGraph(Watched).add_node("a", lambda state: None).add_edge(START, "a").compile(checkpointer=Saver())
+    graph.invoke(given, THREAD)
+    asyncio.run(graph.ainvoke(given, THREAD))
+    graph.get_state(THREAD)
+    assert [(loop.input, loop.is_nested) for loop in loops if loop] == [(given, False)] * 2 and loops[-1] is None
 
 
 def test_make_ids_after_keeps_the_order_under_a_clock_that_is_behind(monkeypatch):
@@ -212,6 +235,10 @@ from langgraph_api.graph import GRAPHS
 from earmark import _langgraph
 GRAPHS.update(first=None, agent=None)
 assert _langgraph.is_dev_server()
+from langgraph_api.utils import SimpleUser, set_auth_ctx
+assert _langgraph.request_user_id() is None
+set_auth_ctx(SimpleUser("ana"), [])
+assert _langgraph.request_user_id() == "ana"
 state = _langgraph.dev_server_state()
 print(json.dumps([state["threads"], state["runs"], *map(_langgraph.dev_server_graph, ["agent", "missing"])]))
 """

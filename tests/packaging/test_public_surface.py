@@ -17,7 +17,7 @@ from earmark import middleware, testing
 from earmark.cli.main import build_parser
 from earmark.graph import studio
 from earmark.nodes.memory_tools import make_memory_tools
-from earmark.nodes.turn import Turn
+from earmark.nodes.run import Turn
 from earmark.transfer.importing import ImportReport
 from earmark.types import Excerpt, Fact, Preference, Thread
 from talk import Talk

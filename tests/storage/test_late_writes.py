@@ -13,6 +13,7 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware, before_model
 from langchain_core.messages import AIMessageChunk
 from langchain_core.outputs import ChatGenerationChunk
 from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
 
 from earmark import Memory, StorageError, UsageError, build_graph, current_turn
@@ -31,7 +32,12 @@ def calling(name):
     return lambda messages: tool_call(name) if messages[-1].type == "human" and said(messages) == "Go." else "Fine."
 
 
-def test_a_client_that_hangs_up_stops_the_model_and_no_reply_is_stored(memory):
+def on_own_checkpointer(model, memory, tools=(), **options):
+    return create_agent(model, tools, middleware=[MemoryMiddleware(memory, **options)], checkpointer=InMemorySaver())
+
+
+@pytest.mark.parametrize("build", [build_graph, build_agent, on_own_checkpointer])
+def test_a_client_that_hangs_up_stops_the_model_and_no_reply_is_stored(memory, build):
     stopped = asyncio.Event()
 
     class Endless(StandInModel):
@@ -43,7 +49,7 @@ def test_a_client_that_hangs_up_stops_the_model_and_no_reply_is_stored(memory):
                 stopped.set()
 
     async def serve():
-        graph = build_graph(Endless(), memory)
+        graph = build(Endless(), memory)
         with anyio.CancelScope() as scope:  # As Starlette cancels: again at every await.
             async for _ in graph.astream({"messages": [("user", "Hello.")]}, config(), stream_mode="messages"):
                 scope.cancel()
@@ -192,6 +198,28 @@ def test_a_message_sent_in_place_of_an_approval_says_that_the_tool_did_not_run(m
     with pytest.raises(UsageError, match="nothing to resume"):
         chat.graph.invoke(Command(resume="yes"), config())
     assert chat.say("Hello.")["messages"][-1].text == "Fine."
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+@pytest.mark.parametrize("build", [build_graph, build_agent, on_own_checkpointer])
+def test_only_the_approval_that_is_waiting_can_be_answered(memory, build, mode, monkeypatch):
+    def run(given):
+        return graph.invoke(given, config()) if mode == "sync" else asyncio.run(graph.ainvoke(given, config()))
+
+    def refused(answer):
+        with pytest.raises(UsageError, match="nothing to resume"):
+            run(Command(resume=answer))
+
+    monkeypatch.setattr(step_locks, "_LINGER", 0.02)
+    graph = build(StandInModel(respond=calling("refund")), memory, tools=[refund])
+    (old,) = run({"messages": [("user", "Go.")]})["__interrupt__"]
+    run({"messages": [("user", "Wait.")]})
+    refused({old.id: "yes"})
+    refused("yes")
+    (new,) = run({"messages": [("user", "Go.")]})["__interrupt__"]
+    refused({old.id: "yes"})
+    assert [each.text for each in run(Command(resume={new.id: "yes"}))["messages"]].count("Refunded.") == 1
+    refused({new.id: "yes"})
 
 
 def test_an_approved_tool_that_was_cut_short_may_have_run(memory):

@@ -12,20 +12,13 @@ from earmark.access import user_of
 from earmark.database import Database, check_owner
 from earmark.errors import UsageError
 from earmark.history import edits, forgetting
-from earmark.options import options_of
+from earmark.options import options_of, signed_in_user
 from earmark.stores.checkpoints.batching import BatchingCheckpointer, lease_of
 from earmark.stores.checkpoints.saver import thread_config
 from earmark.stores.checkpoints.unguarded import UnguardedRun
 from earmark.stores.threads import ThreadRow
 from earmark.text.ids import ANONYMOUS
 from earmark.workers import in_worker
-
-
-def nothing_to_resume(thread_id: str) -> UsageError:
-    return UsageError(
-        f"thread {thread_id!r} has nothing to resume: its pause was answered already, or a later message, an undo or a"
-        " forget ended it; send a new message"
-    )
 
 
 def _starts_unguarded(config: RunnableConfig) -> bool:
@@ -53,7 +46,7 @@ class MemoryCheckpointer(BatchingCheckpointer):
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         if not (_langgraph.is_langchain_agent(config) and await in_worker(self._needs_lock, config)):
-            return await in_worker(self._load, config)
+            return await in_worker(self._load_checked if signed_in_user() else self._load, config)
         async with self._steps.astep(*_run_of(config)):
             return await in_worker(self._load_checked, config)
 
@@ -75,8 +68,7 @@ class MemoryCheckpointer(BatchingCheckpointer):
     def _load(self, config: RunnableConfig) -> CheckpointTuple | None:
         saved = super().get_tuple(config)
         if _starts_unguarded(config):
-            idle = not (saved and _langgraph.has_work(saved.checkpoint))
-            self._steps.runs.begin(UnguardedRun(*_run_of(config), saved.checkpoint["id"] if saved else None, idle))
+            self._steps.runs.begin(UnguardedRun(*_run_of(config), saved.checkpoint["id"] if saved else None))
         return saved
 
     def _unguarded(self, config: RunnableConfig) -> UnguardedRun | None:
@@ -101,7 +93,7 @@ class MemoryCheckpointer(BatchingCheckpointer):
                 super().put(config, checkpoint, metadata, new_versions)
         # Only after the commit: a step in another thread that could not see this checkpoint would call the run stale.
         if is_current and not namespace:
-            run.checkpoint_id, run.idle = checkpoint["id"], False
+            run.checkpoint_id = checkpoint["id"]
         place = {"thread_id": run.thread_id, "checkpoint_ns": namespace, "checkpoint_id": checkpoint["id"]}
         return {"configurable": place}
 
@@ -111,8 +103,6 @@ class MemoryCheckpointer(BatchingCheckpointer):
         if not (run := self._unguarded(config)):
             super().put_writes(config, writes, task_id, task_path)
             return
-        if run.idle and _langgraph.is_resume(writes) and self._check_owner(config):
-            raise nothing_to_resume(run.thread_id)
         with self._saving(config), self._writing(run.thread_id):
             if not self._steps.runs.is_stale(run):
                 super().put_writes(config, writes, task_id, task_path)
@@ -149,6 +139,8 @@ class MemoryCheckpointer(BatchingCheckpointer):
         Return the thread, if the config is a host agent's and the thread is Earmark's.
         """
         if not _langgraph.is_langchain_agent(config):
+            if user := signed_in_user():  # A server also reads checkpoints without going through a graph.
+                self._database.find_thread(str(config["configurable"]["thread_id"]), user)
             return None
         options = options_of(config, served=True)
         thread = self._database.find_thread(options["thread_id"], options.get("user_id"))
@@ -158,14 +150,14 @@ class MemoryCheckpointer(BatchingCheckpointer):
         return thread
 
     def delete_thread(self, thread_id: str) -> None:
-        if thread := self._database.find_thread(str(thread_id)):
+        if thread := self._database.find_thread(str(thread_id), signed_in_user()):
             forgetting.delete_thread(self._database, thread.user, thread.id)
         super().delete_thread(thread_id)
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         if self._database.find_thread(str(target_thread_id)):
             raise UsageError(f"thread {target_thread_id!r} exists already: copy to a new id")
-        if (thread := self._database.find_thread(str(source_thread_id))) is None:
+        if (thread := self._database.find_thread(str(source_thread_id), signed_in_user())) is None:
             super().copy_thread(source_thread_id, target_thread_id)
             return
         with self._database.editing(thread.user, thread.id) as (sql, source):

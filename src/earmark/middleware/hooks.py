@@ -15,19 +15,18 @@ from earmark.context.window import since_given
 from earmark.errors import AccessError, UsageError, missing_extra
 from earmark.memory import Memory, database_of
 from earmark.middleware import turn
+from earmark.middleware.host_run import RunStart
 from earmark.models.chat import asking
 from earmark.models.chat.adapting import adapted
 from earmark.models.chat.wrappers import bindable
+from earmark.nodes import admission
 from earmark.nodes.agent import Agent, Settings
-from earmark.nodes.finish import finish
 from earmark.nodes.memory_tools import make_memory_tools
-from earmark.nodes.record import store_new
 from earmark.nodes.run import Run
 from earmark.nodes.state import State, with_new_window
 from earmark.nodes.tools import arun_tool, run_tool
 from earmark.options import depth_of, options_of
 from earmark.stores.locks.step_locks import Hold
-from earmark.text.ids import checked_name
 from earmark.types import Cursor, Json
 from earmark.workers import in_worker
 
@@ -60,6 +59,7 @@ class _State(AgentState[Any]):
     cursor: NotRequired[Annotated[Cursor, OmitFromInput]]
     # As a subgraph: the ids of earlier messages that came from the transcript, and that the parent must not get.
     earmark_borrowed: NotRequired[Annotated[list[str], PrivateStateAttr]]
+    earmark_run: NotRequired[Annotated[None, RunStart, PrivateStateAttr]]
 
 
 _KEYS = _State.__annotations__.keys() - AgentState.__annotations__.keys()
@@ -89,8 +89,7 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         self._settings = Settings(
             budget or Budget(), summarizer, summary_timeout, recall, memory_tools, max_tool_rounds
         )
-        self._default_user = None if default_user is None else checked_name(default_user, "default_user")
-        self._database.default_users.add(self._default_user)
+        self._default_user = admission.register_default_user(self._database, default_user)
         self._locks = self._database.locks.steps
         self._locks.in_use = True
         self._latest: tuple[_Request, Agent] | None = None
@@ -154,8 +153,8 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
     ) -> asking.Steps[ExtendedModelResponse[Any]]:
         database, held = self._database, cast(State, dict(request.state))
         try:
-            run, agent = self._run(hold, held), self._agent(request)
-            turn.check_input(agent, run, held)
+            agent = self._agent(request)
+            run = self._run(hold, held, agent)
         except (AccessError, UsageError) as error:
             # A step that raises cannot change the state. This one takes the input out; the run's last step raises.
             hold.refusal = error
@@ -166,7 +165,7 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         if not hold.begun:
             hold.begun = True
             travel = bool(get_config().get("metadata", {}).get("checkpoint_id"))
-            state = given | turn.caught_up(database, run, given, own_checkpointer=_saved_here(), time_travel=travel)
+            state = given | turn.caught_up(agent, run, given, own_checkpointer=_saved_here(), time_travel=travel)
         turn.withdraw(database, run, given, hold.reply_id)
         state, reply = yield from turn.until_reply(agent, run, state, given["messages"], offered)
         hold.reply_id = reply.id if reply else None
@@ -177,9 +176,9 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         last = responses[-1] if responses else ModelResponse([])
         return _response(held, state, [reply, *last.result[1:]] if reply else [], last.structured_response)
 
-    def _run(self, hold: Hold, state: State) -> Run:
+    def _run(self, hold: Hold, state: State, agent: Agent | None = None) -> Run:
         hold.check()
-        return turn.admit(self._database, _options(), self._default_user, hold.lease, state)
+        return turn.admit(self._database, _options(), self._default_user, hold.lease, state, agent)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]) -> Any:
         with self._locks.step(*_place()) as hold:
@@ -210,9 +209,8 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
             return
         run = self._run(hold, state)
         turn.withdraw(self._database, run, state, hold.reply_id)
-        if state.get("cursor"):  # The host may have added to it since, as a structured response does.
-            store_new(self._database, run, state, self._settings.budget.tokens, manual=True)
-        finish(self._database, run)
+        # The host may have added to the state since the reply, as a structured response does.
+        admission.complete(self._database, run, state if state.get("cursor") else None, self._settings.budget.tokens)
 
 
 def _options() -> Json:

@@ -7,42 +7,44 @@ from uuid import uuid4
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
-from earmark.context.task import check_shape
 from earmark.database import Database
 from earmark.graph.build import after_preferences, after_summary, after_trim
 from earmark.history import changes, edits
 from earmark.models.chat.asking import Steps
+from earmark.nodes import admission
 from earmark.nodes.agent import Agent
 from earmark.nodes.model import model
 from earmark.nodes.preferences import resolve_preferences
-from earmark.nodes.record import check_room, record
-from earmark.nodes.run import Run, checked_run, create_thread
+from earmark.nodes.record import record
+from earmark.nodes.run import Run
 from earmark.nodes.state import State
 from earmark.nodes.summarize import summarize
 from earmark.nodes.trim import trim
 from earmark.options import depth_of
 from earmark.stores import threads, transcript
+from earmark.stores.backend import Sql
 from earmark.stores.locks.leases import Lease
 from earmark.stores.threads import ThreadRow
 from earmark.text.messages import text_of
 from earmark.types import Json
 
 
-def admit(database: Database, options: Json, default_user: str | None, lease: Lease | None, state: State) -> Run:
-    resuming = bool(state["messages"]) and state["messages"][-1].type != "human"
-    run, thread = checked_run(database, options, default_user, lease, resuming=resuming)
-    if thread is None:
-        create_thread(database, run)
-    last = state["messages"][-1] if resuming else None
-    after_agent = isinstance(last, AIMessage) and _is_from_another_agent(database, thread, last)
+def admit(
+    database: Database, options: Json, default_user: str | None, lease: Lease | None, state: State, agent: Agent | None
+) -> Run:
+    """Each step is admitted anew. The state is checked as input if an `agent` is about to get it."""
+    last = state["messages"][-1] if state["messages"] and state["messages"][-1].type != "human" else None
+    inputs = [(agent, state)] if agent else []
+    run = admission.admit(database, options, default_user, lease, resuming=last is not None, inputs=inputs)
+    after_agent = isinstance(last, AIMessage) and _is_from_another_agent(database, run, last)
     return replace(run, called=depth_of(options) > 1 or after_agent)
 
 
-def _is_from_another_agent(database: Database, thread: ThreadRow | None, message: AIMessage) -> bool:
+def _is_from_another_agent(database: Database, run: Run, message: AIMessage) -> bool:
     """Agents sign their messages with a name. One that is stored already has had its chance of an answer."""
-    if not (message.name and thread):
-        return bool(message.name)
-    with database.backend.quick_read() as sql:
+    if not message.name:
+        return False
+    with database.reading(run.user, run.thread_id) as (sql, thread):
         return not transcript.known(sql, thread, [str(message.id)])
 
 
@@ -65,12 +67,6 @@ def _said(messages: Sequence[BaseMessage]) -> list[tuple[str, str]]:
     return [(each.type, text_of(each)) for each in messages]
 
 
-def check_input(agent: Agent, run: Run, state: State) -> None:
-    check_shape(dict(state))
-    with agent.database.reading(run.user, run.thread_id) as (_, thread):
-        check_room(agent, cast(State, thread.state), state)
-
-
 def without_input(database: Database, thread_id: str, state: State) -> State:
     """The update that takes refused input back out of the state, where the host has already put it."""
     with database.backend.read() as sql:
@@ -81,24 +77,28 @@ def without_input(database: Database, thread_id: str, state: State) -> State:
     return {"messages": kept, "pins": held["pins"], "task": held["task"]}
 
 
-def caught_up(database: Database, run: Run, state: State, *, own_checkpointer: bool, time_travel: bool) -> State:
+def caught_up(agent: Agent, run: Run, state: State, *, own_checkpointer: bool, time_travel: bool) -> State:
     """The update that a run's first step needs, if the thread changed in a way that its checkpointer did not see."""
+    database = agent.database
     with database.writing(run.user, run.thread_id) as (sql, thread):
         # Undo and forget leave a checkpoint in Earmark's tables. Under another checkpointer, nothing else does.
         if not own_checkpointer and database.checkpointer.clear(thread.id):
-            rebuilt, given = cast(State, edits.rebuilt_state(sql, thread)), state["messages"]
-            last = max(
-                (index for index, each in enumerate(given) if isinstance(each, AIMessage | ToolMessage)), default=-1
-            )
-            known = transcript.known(sql, thread, [str(message.id) for message in given[last + 1 :]])
-            return rebuilt | {
-                "messages": rebuilt["messages"] + [each for each in given[last + 1 :] if each.id not in known]
-            }
+            rebuilt = cast(State, edits.rebuilt_state(sql, thread))
+            return rebuilt | {"messages": rebuilt["messages"] + _new_input(sql, thread, state["messages"])}
         if time_travel:
-            edits.rewind(database, sql, thread, state)
+            new = _new_input(sql, thread, state["messages"])
+            earlier = state | {"messages": [each for each in state["messages"] if each not in new]}
+            admission.rewind(database, run, earlier, agent.limit.ceiling)
         elif state.get("cursor") and not thread.size:
             return cast(State, changes.blank())  # The thread was deleted here but not in the host's checkpointer.
     return {}
+
+
+def _new_input(sql: Sql, thread: ThreadRow, messages: list[BaseMessage]) -> list[BaseMessage]:
+    """What follows the last reply or result, and is not stored yet."""
+    last = max((index for index, each in enumerate(messages) if isinstance(each, AIMessage | ToolMessage)), default=-1)
+    known = transcript.known(sql, thread, [str(each.id) for each in messages[last + 1 :]])
+    return [each for each in messages[last + 1 :] if each.id not in known]
 
 
 def until_reply(
