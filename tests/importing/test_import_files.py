@@ -6,17 +6,10 @@ import zipfile
 import pytest
 
 from chat_files import chatgpt, plain, saved, texts
-from earmark import Memory
 from earmark.cli.main import main
 from earmark.errors import FormatError, StorageError, UsageError
 from earmark.transfer.formats.sources import MAX_BYTES
 from earmark.transfer.formats.stream import CONVERSATION
-
-
-@pytest.fixture
-def user(tmp_path):
-    with Memory.open(tmp_path / "memory.db", embeddings=None) as memory:
-        yield memory.user("ana")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])

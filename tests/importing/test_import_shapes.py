@@ -1,9 +1,7 @@
 """Other shapes that chats come in, and files that people take for an export."""
 
 import gzip
-import io
 import json
-import zipfile
 
 import pytest
 from langchain_core.load import dumpd
@@ -11,8 +9,7 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, messag
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
-from chat_files import chatgpt, claude, node, plain, saved, texts
-from earmark import Memory
+from chat_files import chatgpt, claude, node, plain, saved, texts, zipped
 from earmark.errors import FormatError
 
 MESSAGES = [
@@ -23,12 +20,6 @@ MESSAGES = [
 ]
 THREAD = {"configurable": {"thread_id": "t"}}
 CHAT = json.dumps(plain("Hi", "Hello"), indent=1)
-
-
-@pytest.fixture
-def user(tmp_path):
-    with Memory.open(tmp_path / "memory.db", embeddings=None) as memory:
-        yield memory.user("ana")
 
 
 @pytest.mark.parametrize(
@@ -103,13 +94,6 @@ def test_a_canvas_and_its_edits_are_kept_and_teach_nothing(user, tmp_path):
     assert all(word in user.recall(word)[0].text for word in ("bees", "goats", "Llamas")) and not user.facts()
 
 
-def zipped(members):
-    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return data.getvalue()
-
-
 def test_the_privacy_portals_zip_inside_a_zip(user, tmp_path):
     export = zipped({"conversations-000.json": json.dumps([chatgpt("Hi")]), "upload.zip": "damaged"})
     members = {
@@ -118,7 +102,9 @@ def test_the_privacy_portals_zip_inside_a_zip(user, tmp_path):
         "User Profile/profile.json": "{}",
     }
     (tmp_path / "portal.zip").write_bytes(zipped(members))
-    assert user.import_file(tmp_path / "portal.zip").skipped == []
+    report = user.import_file(tmp_path / "portal.zip")
+    unread = sorted(each.place.rpartition("/")[2] for each in report.unread)
+    assert (report.skipped, unread) == ([], ["Files_1a-files-0001.zip", "profile.json", "upload.zip"])
     assert texts(user) == {"Birds": ["Hi"]}
 
 

@@ -5,16 +5,9 @@ from datetime import UTC, datetime
 import pytest
 
 from chat_files import chatgpt, claude, saved, texts
-from earmark import Memory
 from earmark.transfer.formats.times import time_of
 
 SAID = datetime(2024, 3, 5, 10, 15, tzinfo=UTC)
-
-
-@pytest.fixture
-def user(tmp_path):
-    with Memory.open(tmp_path / "memory.db", embeddings=None) as memory:
-        yield memory.user("ana")
 
 
 def said(text="Hello.", **fields):

@@ -1,6 +1,8 @@
 """Made-up chats in other products' formats. Speakers alternate, and the user begins."""
 
+import io
 import json
+import zipfile
 
 from earmark.text.messages import text_of
 
@@ -34,6 +36,13 @@ def plain(*said):
 def saved(path, value):
     path.write_text(json.dumps(value, indent=1), encoding="utf-8")
     return path
+
+
+def zipped(members):
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return data.getvalue()
 
 
 def texts(user):

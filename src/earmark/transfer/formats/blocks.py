@@ -45,6 +45,8 @@ def messages_of(speaker: str, fields: Json, dropped: Counter[str]) -> list[BaseM
             messages.append(AIMessage(text, tool_calls=list(calls), name=name))
         elif role in ("user", "system") and text.strip():
             messages.append((HumanMessage if role == "user" else SystemMessage)(text, name=name))
+        elif text.strip():
+            dropped["text with an unknown role"] += 1
         texts.clear()
         calls.clear()
 

@@ -50,19 +50,21 @@ def _read(source: Source, advance: Callable[[int], None]) -> Iterator[Found]:
             return
         if messages and not key and fields.get("conversations") == []:  # ShareGPT's: the stream gave its messages.
             fields, messages = fields | {"conversations": messages}, []
-        if log or claude_code.matches(fields):
-            log.append(fields)
-            known, unknown = True, 0  # The lines before were its bookkeeping.
-        elif memories.matches(fields):
+        if remembers := memories.matches(fields):  # An object may hold messages too.
             known = True
             yield from _guarded(stream.place, memories.read(fields, stream.place))
+        if claude_code.matches(fields) or (log and "message" in fields):
+            known = True
+            log.append(fields)
         elif reader := _reader(fields, source, listed=stream.place != source.place):
             known = True
             yield from _attempt(stream.place, reader)
         elif plain.as_message(fields):
             known = True
             messages.append(fields)
-        elif fields.get("conversations") != []:
+        elif log and "type" in fields:
+            log.append(fields)
+        elif not remembers and fields.get("conversations") != []:
             unknown, first_unknown = unknown + 1, first_unknown or stream.place
             mistake = mistake or mistaken.not_a_conversation(record)
             if not known and unknown > _PATIENCE:
@@ -74,7 +76,7 @@ def _read(source: Source, advance: Callable[[int], None]) -> Iterator[Found]:
     if unknown:
         more = f", like {unknown - 1:,} more after it" if unknown > 1 else ""
         yield Skipped(first_unknown, f"neither a conversation nor a message{more}")
-    if log:
+    if log and (not messages or any("message" in line for line in log)):  # Or it was a plain list's header.
         yield from _attempt(source.place, partial(claude_code.read, log, source))
     if messages or not known:
         yield from _attempt(source.place, partial(plain.read, {"messages": messages}, source.stem, source.modified))
@@ -112,7 +114,7 @@ def _attempt(place: str, reader: Callable[[], ImportedThread]) -> Iterator[Found
         yield from (Skipped(place, problem) for problem in found.problems if problem)
         if found.entries or found.changes:
             yield found
-        else:
+        elif not any(found.problems):
             yield Skipped(place, "only hidden or empty messages" if found.left_out else "no messages")
 
     return _guarded(place, results())

@@ -8,6 +8,7 @@ from langchain_core.messages import BaseMessage
 
 from earmark.transfer.formats.blocks import messages_of
 from earmark.transfer.formats.fields import objects, optional
+from earmark.transfer.formats.plain import as_conversation, as_message
 from earmark.transfer.formats.products.trees import Node, thread_of
 from earmark.transfer.formats.records import ImportedThread, fingerprint
 from earmark.transfer.formats.sources import Source
@@ -24,7 +25,10 @@ _INSERTED = re.compile(
 def matches(fields: Json) -> bool:
     """Whether it is a line that only such a log has."""
     marked = fields.keys() & {"parentUuid", "leafUuid", "isSidechain", "isMeta", "isCompactSummary"}
-    return "type" in fields and bool(marked or fields["type"] == "file-history-snapshot")
+    bookkeeping = fields.get("type") == "file-history-snapshot" or (
+        "sessionId" in fields and not as_message(fields) and not as_conversation(fields)
+    )
+    return "type" in fields and bool(marked or bookkeeping)
 
 
 def read(lines: list[Json], source: Source) -> ImportedThread:
@@ -42,6 +46,7 @@ def read(lines: list[Json], source: Source) -> ImportedThread:
         fallback=source.modified,
         leaf=next((key for key in reversed(nodes) if nodes[key].message), ""),
     )
+    thread.parts_left_out["attachment"] += sum(line.get("type") == "attachment" for line in own)
     if delegated := sum("message" in line for line in lines) - sum("message" in line for line in own):
         thread.problems.append(f"{delegated:,} of its messages, which passed between Claude Code and a subagent")
     return thread

@@ -14,8 +14,9 @@ from earmark.transfer.formats.records import Person, Remembered, Skipped, finger
 from earmark.transfer.formats.times import time_of
 from earmark.types import Json
 
+_CLAUDES_KEYS = ("conversations_memory", "project_memories")
 # A line that is all bold or italic serves as a heading.
-_EMPHASIZED_LINE = re.compile(r"^(\*\*?|__?)([^*_\n]+)\1:?[ \t]*\r?$", re.MULTILINE)
+_EMPHASIZED_LINE = re.compile(r"^ {0,3}(\*\*?|__?)([^*_\n]+)\1:?[ \t]*\r?$", re.MULTILINE)
 
 
 def matches(fields: Json) -> bool:
@@ -28,19 +29,23 @@ def read(fields: Json, place: str) -> Iterator[Remembered | Skipped]:
         yield from _from_markdown(fields.get("conversations_memory"), Remembered("", "", place, person))
         for project, text in optional(fields, "project_memories", dict).items():
             yield from _from_markdown(text, Remembered("", "", place, person, checked_name(project, "a project's id")))
+        if not any(map(fields.get, _CLAUDES_KEYS)):
+            yield Skipped(place, "no memories")
+        others = (key for key in fields if "memor" in key and key not in _CLAUDES_KEYS and fields[key])
+        yield from (Skipped(place, f"its {key!r}, which Earmark does not read") for key in others)
         return
     if _product(fields):
         yield from _from_record(fields, place)
     for number, each in enumerate(_listed(fields), 1):
         yield from _from_record(each, f"{place}, memory {number}")
     if fields.get("next"):
-        yield Skipped(place, "the later pages of these memories, which the file lacks: save and import each page")
+        yield Skipped(place, "its later pages, which the file lacks: save and import each page")
     if fields.get("relations"):
         yield Skipped(place, "its graph of relations, which Earmark does not read")
 
 
 def _is_claudes(fields: Json) -> bool:
-    return "conversations_memory" in fields or "project_memories" in fields
+    return any(key in fields for key in _CLAUDES_KEYS)
 
 
 def _listed(fields: Json) -> list[Json]:
@@ -74,14 +79,23 @@ def _from_markdown(markdown: object, blank: Remembered) -> Iterator[Remembered |
     if not isinstance(markdown, str | None):
         yield Skipped(blank.place, "a memory that is not text")
         return
-    heading, opened = "", ""
-    for token in MarkdownIt().parse(_EMPHASIZED_LINE.sub(r"# \2", markdown or "")):
+    heading = ""
+    lead_in, lead_level = "", 0  # Such as "Allergic to:", which its bullets complete.
+    tokens = MarkdownIt().parse(_EMPHASIZED_LINE.sub(r"# \2", markdown or ""))
+    for index, token in enumerate(tokens):
         parts = token.children or [token]
         text = "".join(" " if each.type.endswith("break") else each.content for each in parts).strip()
-        if text and opened == "heading_open":
+        if text and token.level <= lead_level:
+            lead_in = ""
+        if text and tokens[index - 1].type == "heading_open":
             heading = text.removesuffix(":")
         elif text:
-            for start, end in sentences(text):
-                key = fingerprint("Claude.ai", blank.project, heading, sentence := text[start:end].strip())
-                yield replace(blank, key=key, text=sentence, heading=heading, listed=token.level > 1)
-        opened = token.type
+            for start, end in sentences("".join(char.lower()[0] for char in text)):
+                sentence = f"{lead_in} {text[start:end]}".strip()
+                if sentence.endswith(":") and any(
+                    each.type.endswith("list_open") for each in tokens[index : index + 3]
+                ):
+                    lead_in, lead_level = sentence, token.level
+                else:
+                    key = fingerprint("Claude.ai", blank.project, heading, sentence)
+                    yield replace(blank, key=key, text=sentence, heading=heading, listed=token.level > 1)
