@@ -73,7 +73,7 @@ class _Sourced:
 
 @dataclass(frozen=True, kw_only=True)
 class Fact(_Sourced):
-    """`source` is who saved it: "user" (a plain statement), "model", "api", "tool" or "client" (over MCP).
+    """`source` is who saved it: "user" (a plain statement), "model", "api", "tool", "client" (MCP) or "imported".
 
     `sources` has the thread id and message id of each message that gave it. `replaced` is set only in the result of
     `remember`, and has the texts of the facts that this one ended.

@@ -65,7 +65,8 @@ def from_item(item: Json | None) -> Revisions:
 
 
 def to_item(revisions: Sequence[Revision]) -> Json | None:
-    if all(revision.value is None and revision.mark != REMOVED for revision in revisions):
+    # An imported fact leaves its emptied revision too, so that its file cannot bring it back.
+    if all(each.value is None and each.mark != REMOVED and each.source != "imported" for each in revisions):
         return None
     *earlier, last = revisions
     return {**last.to_json(), "earlier": [revision.to_json() for revision in earlier]}
