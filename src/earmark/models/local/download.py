@@ -18,8 +18,18 @@ from earmark.errors import ModelError
 
 _ATTEMPTS = 3
 _TIMEOUT = httpx2.Timeout(300, connect=10)
-_SHOW_PROGRESS_FROM = 10_000_000
+_SHOW_PROGRESS_FROM = 50_000_000  # Over the embedder's size: it downloads while the terminal is in use.
 _PLAIN = {"Accept-Encoding": "identity"}  # Sizes and ranges must count the file's own bytes.
+
+# A repository's main branch moves, so Earmark's own models come from the commits that it was tested with.
+_REVISIONS = {
+    "HuggingFaceTB/SmolLM2-135M-Instruct": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
+    "HuggingFaceTB/SmolLM2-360M-Instruct": "a10cc1512eabd3dde888204e902eca88bddb4951",
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct": "31b70e2e869a7173562077fd711b654946d38674",
+    "Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9",
+    "cross-encoder/nli-deberta-v3-xsmall": "a150876415327c80daeff35ca6f68f5ed8cf5c24",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
 
 
 def download(repo: str, name: str, folder: Path, *, named_by_user: bool = False) -> None:
@@ -29,7 +39,8 @@ def download(repo: str, name: str, folder: Path, *, named_by_user: bool = False)
     """
     if (folder / name).exists():
         return
-    url = hf_hub_url(repo, name, endpoint=os.environ.get("HF_ENDPOINT"))
+    revision = "main" if named_by_user else _REVISIONS[repo]
+    url = hf_hub_url(repo, name, revision=revision, endpoint=os.environ.get("HF_ENDPOINT"))
     token = get_token() if named_by_user else None
     headers = _PLAIN | ({"Authorization": f"Bearer {token}"} if token else {})
     for attempt in range(1, _ATTEMPTS + 1):
@@ -53,9 +64,9 @@ def download(repo: str, name: str, folder: Path, *, named_by_user: bool = False)
 
 def _fetch(url: str, headers: dict[str, str], target: Path) -> None:
     head = get_session().head(url, headers=headers, follow_redirects=True, timeout=_TIMEOUT).raise_for_status()
-    # The hub gives a large file's SHA-256 on the redirect to its store.
-    first = (*head.history, head)[0]
-    version = re.sub(r"^W/|\W", "", first.headers.get("x-linked-etag") or head.headers.get("etag", ""))[:80]
+    # The hub gives a large file's SHA-256 on the redirect to its store. After a rename, that is not the first redirect.
+    linked = (each.headers.get("x-linked-etag") for each in (*head.history, head))
+    version = re.sub(r"^W/|\W", "", next(filter(None, linked), head.headers.get("etag", "")))[:80]
     size = int(head.headers.get("content-length", 0))
     part = target.with_name(f"{target.name}.{version}.part")
     part.touch()

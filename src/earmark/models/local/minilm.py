@@ -2,6 +2,8 @@
 
 import sys
 import threading
+import time
+from concurrent.futures import Future, wait
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -12,11 +14,13 @@ from langchain_core.embeddings import Embeddings
 from earmark.errors import ModelError
 from earmark.models.local import onnx_session
 from earmark.models.local.catalog import cache_folder
+from earmark.workers import Daemons
 
 _REPO = "Xenova/all-MiniLM-L6-v2"
 _TOKENIZER = "tokenizer.json"
 _WEIGHTS = "onnx/model_quantized.onnx"
 _MAX_TOKENS = 256
+_PATIENCE = 5.0  # Seconds from the start of the first download, in which callers wait for it.
 
 
 def installed() -> bool:
@@ -32,6 +36,20 @@ class MiniLM(Embeddings):
     def __init__(self) -> None:
         self._loading = threading.Lock()
         self._loaded: tuple[Any, Any] | None = None
+        self._download: Future[Path] | None = None
+        self._waits_until = 0.0
+
+    def require_files(self) -> None:
+        """Raise unless the files are here, or soon will be. They download in the background, so that turns go on."""
+        if self._loaded or _is_whole(_folder()):
+            return
+        with self._loading:
+            self._waits_until = self._waits_until or time.monotonic() + _PATIENCE
+            download = self._download = self._download or Daemons().submit(_fetched)
+        if not wait([download], max(0, self._waits_until - time.monotonic())).done:
+            raise ModelError(f"{_REPO} is still downloading")
+        self._download = None  # If it failed, the next call tries again.
+        download.result()
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:
         # The model scales its activations per call, so in a batch each text's vector would depend on the others.
@@ -40,17 +58,27 @@ class MiniLM(Embeddings):
     def embed_query(self, text: str) -> list[float]:
         import numpy as np
 
-        with self._loading:
-            tokenizer, session = self._loaded = self._loaded or onnx_session.load(_fetched(), _WEIGHTS, _MAX_TOKENS)
+        if self._loaded is None:
+            folder = _fetched()
+            with self._loading:
+                self._loaded = self._loaded or onnx_session.load(folder, _WEIGHTS, _MAX_TOKENS)
+        tokenizer, session = self._loaded
         ids = np.array([tokenizer.encode(text).ids], dtype=np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         mean = session.run(None, inputs)[0][0].mean(axis=0)
         return list((mean / np.linalg.norm(mean)).tolist())
 
 
+def _folder() -> Path:
+    return cache_folder() / "models" / "all-MiniLM-L6-v2"
+
+
+def _is_whole(folder: Path) -> bool:
+    return all((folder / name).exists() for name in (_TOKENIZER, _WEIGHTS))
+
+
 def _fetched() -> Path:
-    folder = cache_folder() / "models" / "all-MiniLM-L6-v2"
-    if not all((folder / name).exists() for name in (_TOKENIZER, _WEIGHTS)):
+    if not _is_whole(folder := _folder()):
         from earmark.models.local.download import download
 
         (folder / _WEIGHTS).parent.mkdir(parents=True, exist_ok=True)

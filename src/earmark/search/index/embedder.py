@@ -45,6 +45,7 @@ class Embedder:
         self._backend = backend
         self._embeddings = embeddings
         self.english_only = getattr(embeddings, "english_only", False) is True
+        self._require_files = getattr(embeddings, "require_files", lambda: None)  # The default one downloads them.
         self._probes: list[bytes] | None = None
         self._judged: tuple[str, Space | None] | None = None
         self._warned: set[str] = set()
@@ -100,6 +101,7 @@ class Embedder:
         if started < self._paused_until:
             return None
         try:
+            self._require_files()
             found = self._embed(texts, as_query=True) if as_query else self._embed_or_zeros(texts)
         except Exception as error:  # An application's embedder may raise anything.
             # A slow failure, such as a timeout, must not be paid for on every turn.
