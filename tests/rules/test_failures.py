@@ -30,6 +30,12 @@ def refusal(status, message, **fields):
         ("prompt is too long: 210000 tokens > 200000 maximum", 200000),
         ("input length and `max_tokens` exceed context limit: 199000 + 8192 > 200000", 200000),
         ("The input token count (1200000) exceeds the maximum number of tokens allowed (1048576).", 1048576),
+        ("Prompt contains 40000 tokens, too large for model with 32768 maximum context length", 0),
+        ("invalid params, context window exceeds limit", 0),
+        ("Prompt has 32769 tokens, but the configured context size is 32768 tokens; shorten it", 32768),
+        ("Input validation error: `inputs` must have less than 4096 tokens. Given: 5000", 0),
+        ("Your request exceeded model token limit: 262144", 262144),
+        ("Range of input length should be [1, 30720]", 30720),
     ],
 )
 def test_an_overflow_gives_the_stated_window(message, limit):
@@ -86,6 +92,12 @@ def test_an_overflow_is_known_by_its_code_class_or_cause():
         refusal(429, "Input tokens exceed your limit for this minute"),
         ValueError("Input tokens exceed your rate limit of 30000 per minute"),
         refusal(400, "max_tokens is too large: 90000"),
+        refusal(400, "max_tokens: 90000 > 64000, the maximum number of output tokens", param="messages"),
+        refusal(400, "max_tokens: Input should be less than or equal to 8192"),
+        refusal(400, "Invalid 'input[3].call_id': string too long. Expected a string with maximum length 64."),
+        refusal(400, "messages.1.content.0.image.source: image length exceeds 5 MB maximum"),
+        refusal(400, "Invalid 'messages': empty array. Expected an array with minimum length 1."),
+        refusal(413, "Rate limit reached for requests"),
         TimeoutError("context deadline exceeded"),
     ],
 )

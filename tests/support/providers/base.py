@@ -18,7 +18,7 @@ SIGNATURE_SIZE = 6000  # Characters. Counted as text, one would fill half of a d
 
 @dataclass
 class Block:
-    """One part of a request. `kind` is tool (a schema), text, reasoning, call or result."""
+    """One part of a request. `kind` is tool (a schema), text, reasoning, call, result or file."""
 
     role: str
     kind: str
@@ -127,6 +127,9 @@ class Provider(ThreadingHTTPServer):
     daemon_threads = True
     bills_cache = True
     shortest_cached = 1024
+    max_bytes = 32_000_000
+    unknown_fields = ()  # A strict server refuses a request that has one.
+    needs_plain_schemas = False
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -156,6 +159,10 @@ class Provider(ThreadingHTTPServer):
     def answer(self, request):
         self.requests.append(request)
         try:
+            if len(json.dumps(request.body)) > self.max_bytes:
+                raise RefusedError("Request exceeds the maximum allowed number of bytes.", 413, "request_too_large")
+            if unknown := request.body.keys() & self.unknown_fields:
+                raise RefusedError(f"Unrecognized request argument supplied: {min(unknown)}")
             request.blocks = list(self.parse(request))
             self.check(request)
             reply = self.scripted.popleft() if self.scripted else self.respond(request)
@@ -169,6 +176,10 @@ class Provider(ThreadingHTTPServer):
 
     def check(self, request):
         """Every provider wants each tool call answered, and no answer without its call."""
+        for tool in request.of("tool") if self.needs_plain_schemas else ():
+            schema = json.loads(tool.text)
+            if schema.get("json", schema).keys() & {"allOf", "anyOf", "oneOf"}:  # Bedrock's is under "json".
+                raise RefusedError(f"The schema of {tool.id} may not have oneOf, allOf, or anyOf at the top level.")
         waiting = []
         for block in request.conversation:
             if block.kind == "call":
@@ -186,7 +197,7 @@ class Provider(ThreadingHTTPServer):
 
     def use_cache(self, request, ends, lookback):
         """`ends` are the lengths of the prefixes to keep. One is read if it ends within `lookback` of any."""
-        digests = prefixes(request.blocks)
+        digests = [(request.body.get("prompt_cache_key"), digest) for digest in prefixes(request.blocks)]
         near = {length for end in ends for length in range(max(end - lookback, 0), end + 1)}
         request.read = size(request.blocks[: max((n for n in near if digests[n] in self._cached), default=0)])
         kept = [end for end in ends if size(request.blocks[:end]) >= self.shortest_cached]

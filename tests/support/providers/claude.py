@@ -30,6 +30,8 @@ _MODEL = "claude-fable-5-1"
 
 
 class _Claude(Provider):
+    needs_plain_schemas = True
+
     def check(self, request):
         super().check(request)
         first = request.conversation[0]
@@ -61,10 +63,10 @@ class Anthropic(_Claude):
     def env(self):
         return {"ANTHROPIC_BASE_URL": self.url, "ANTHROPIC_API_KEY": KEY}
 
-    def client(self):
+    def client(self, **options):
         from langchain_anthropic import ChatAnthropic
 
-        return ChatAnthropic(model="claude-fable-5-1", base_url=self.url, api_key=KEY, max_retries=0)
+        return ChatAnthropic(model="claude-fable-5-1", base_url=self.url, api_key=KEY, max_retries=0, **options)
 
     def parse(self, request):
         body = request.body
@@ -90,6 +92,8 @@ class Anthropic(_Claude):
                 block = Block(role, "call", canonical(part["input"]), part["id"])
             case "tool_result":
                 block = Block(role, "result", canonical(_parts(part["content"])), part["tool_use_id"])
+            case "document" | "image":
+                block = Block(role, "file", part["type"])
             case other:
                 raise RefusedError(f"Input tag '{other}' does not match any of the expected tags")
         block.mark = _lifetime(part)
@@ -157,11 +161,13 @@ class Bedrock(_Claude):
             "AWS_EC2_METADATA_DISABLED": "true",
         }
 
-    def client(self, model="us.anthropic.claude-fable-5-1"):
+    def client(self, model="us.anthropic.claude-fable-5-1", **options):
         from langchain_aws import ChatBedrockConverse
 
         runtime, control = (_aws_client(service, self.url) for service in ("bedrock-runtime", "bedrock"))
-        return ChatBedrockConverse(model=model, client=runtime, bedrock_client=control, region_name="us-east-1")
+        return ChatBedrockConverse(
+            model=model, client=runtime, bedrock_client=control, region_name="us-east-1", **options
+        )
 
     def parse(self, request):
         body, blocks = request.body, []
@@ -184,6 +190,8 @@ class Bedrock(_Claude):
                 return Block(role, "call", canonical(call["input"]), call["toolUseId"])
             case {"toolResult": result}:
                 return Block(role, "result", canonical(result["content"]), result["toolUseId"])
+            case {"document": _} | {"image": _}:
+                return Block(role, "file", next(iter(part)))
         return Block(role, "text", part["text"])
 
     def check(self, request):

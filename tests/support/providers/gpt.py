@@ -14,6 +14,7 @@ class OpenAI(Completions):
     """From GPT-5.6 a model reasons by default, and then takes function tools on the Responses API only."""
 
     name = "openai:gpt-5.6"
+    needs_plain_schemas = True
 
     def __init__(self):
         super().__init__()
@@ -36,7 +37,7 @@ class OpenAI(Completions):
                 case _ if isinstance(item["content"], str):
                     yield Block(item["role"], "text", item["content"])
                 case _:
-                    yield from (Block(item["role"], "text", p.get("text", p.get("refusal"))) for p in item["content"])
+                    yield from (_part(item["role"], part) for part in item["content"])
 
     def check(self, request):
         super().check(request)
@@ -94,6 +95,12 @@ class OpenAI(Completions):
         thought = new_id("rs")
         self.reasoning_of |= {item["id"]: thought for item in items}
         return [{"type": "reasoning", "id": thought, "summary": [], "encrypted_content": self.sign(thought)}, *items]
+
+
+def _part(role, part):
+    if part["type"] in ("input_file", "input_image"):
+        return Block(role, "file", part["type"])
+    return Block(role, "text", part.get("text", part.get("refusal")))
 
 
 def _events(item):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 
-from earmark.models.chat.cache_marks import marked, needs_marks
+from earmark.models.chat.cache_marks import chosen_mark, marked, needs_marks
 from earmark.models.chat.openai_rules import mixins_for, privacy_mixins
 from earmark.models.chat.wrappers import Model, with_each_client, without_tools
 
@@ -44,7 +44,10 @@ def for_one_call(model: Model) -> Model:
 
 
 def _conversation_rules(client: Any) -> tuple[type, ...]:
-    return (_MarksCache,) if needs_marks(client) else mixins_for(client)
+    if not needs_marks(client):
+        return mixins_for(client)
+    chosen_mark(client)  # A bad setting is named now, and not as a failed call.
+    return (_MarksCache,)
 
 
 def _twin(client: Any, mixins: tuple[type, ...]) -> Any:

@@ -9,6 +9,8 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
 
+from earmark.environment import setting
+from earmark.errors import UsageError
 from earmark.models.chat.providers import class_names
 from earmark.text.messages import calls_of
 from earmark.types import Json
@@ -28,6 +30,14 @@ def needs_marks(client: object) -> bool:
     return "ChatAnthropic" in names
 
 
+def chosen_mark(client: object) -> Json:
+    """A mark for five minutes, or for an hour if the application asks: that makes each write dearer."""
+    chosen = (getattr(client, "metadata", None) or {}).get("cache_ttl") or setting("EARMARK_CACHE_TTL") or "5m"
+    if chosen not in ("5m", "1h"):
+        raise UsageError(f'cache_ttl and EARMARK_CACHE_TTL must be "5m" or "1h", not {chosen!r}')
+    return _MARK if chosen == "5m" else _MARK | {"ttl": chosen}
+
+
 def marked(client: object, messages: Sequence[BaseMessage], options: Json) -> tuple[list[BaseMessage], Json]:
     """The messages and call options to send, for a client that `needs_marks`. The application's own marks stay.
 
@@ -40,13 +50,15 @@ def marked(client: object, messages: Sequence[BaseMessage], options: Json) -> tu
     if len(own) >= _MAX_MARKS or any(_marks_in(messages[-1].content)):
         return messages, options
     # A mark may not come before one that lasts longer. So beside the application's marks, only the end is marked.
-    if "ChatBedrockConverse" in class_names(client) and any(mark.get("ttl", "5m") != "5m" for mark in own):
-        return [*messages[:-1], _with_cache_point(messages[-1])], options
+    lifetimes = {each.get("ttl", "5m") for each in own}
+    mark = _MARK if "5m" in lifetimes else chosen_mark(client)
+    if "ChatBedrockConverse" in class_names(client) and lifetimes - {"5m"}:
+        return [*messages[:-1], _with_cache_point(messages[-1], mark)], options
     if "ChatAnthropic" in class_names(client) and not own:
         for index in _earlier_ends(messages):
-            messages[index] = _with_mark(messages[index])
+            messages[index] = _with_mark(messages[index], mark)
     # With this option each client marks the request's end. Bedrock's also marks the tools and the system message.
-    return messages, options | {"cache_control": _MARK}
+    return messages, options | {"cache_control": mark}
 
 
 def _marks_in(value: Any) -> Iterator[Json]:
@@ -81,12 +93,12 @@ def _blocks(message: BaseMessage) -> list[Json]:
     return [{"type": "text", "text": part} if isinstance(part, str) else part for part in parts]
 
 
-def _with_mark(message: BaseMessage) -> BaseMessage:
+def _with_mark(message: BaseMessage, mark: Json) -> BaseMessage:
     if not message.content:
         return message
     *earlier, last = _blocks(message)
-    return message.model_copy(update={"content": [*earlier, last | {"cache_control": _MARK}]})
+    return message.model_copy(update={"content": [*earlier, last | {"cache_control": mark}]})
 
 
-def _with_cache_point(message: BaseMessage) -> BaseMessage:
-    return message.model_copy(update={"content": [*_blocks(message), {"cachePoint": {"type": "default"}}]})
+def _with_cache_point(message: BaseMessage, mark: Json) -> BaseMessage:
+    return message.model_copy(update={"content": [*_blocks(message), {"cachePoint": mark | {"type": "default"}}]})

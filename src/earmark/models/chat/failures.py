@@ -16,18 +16,24 @@ _MAX_READ = 4000  # Some servers echo the whole prompt in their error.
 _MAX_SHOWN = 200
 _MAX_CAUSES = 8
 
-_OVERFLOW = re.compile(
-    r"context_length_exceeded|exceed_context_size|ContextWindowExceeded|maximum (?:context|prompt|model) length"
-    r"|exceed\w* (?:[\w']+ ){0,4}context (?:size|length|window|limit)"
-    r"|context (?:size|length|window) (?:\w+ ){0,2}exceed"
-    r"|(?:prompt|input) (?:is )?too long|input tokens exceed|input token count.{0,30}exceeds"
-    r"|(?:longer|greater) than the (?:model's )?context length|context length (?:is|of) only",
-    re.IGNORECASE,
-)
+_OVERFLOW_CODE = re.compile(r"context_?(?:length|window|size)_?exceeded|exceed_context", re.IGNORECASE)
+# Each server words an overflow its own way. But one sentence always names the input, a size, and too much of it.
+_SIGNS_OF_OVERFLOW = [
+    re.compile(rf"\b(?:{words})", re.IGNORECASE)
+    for words in (
+        r"(?:context|prompts?|inputs?|messages|conversation|token limit|too many tokens)\b",
+        r"(?:tokens?|length|long|longer|window|context (?:size|limit))\b",
+        r"exceed|overflow|too (?:long|large|many)|(?:longer|greater|larger|more) than|reduce|shorten|max(?:imum)?\b"
+        r"|(?:is|of) only|(?:must|should) (?:be|have) (?:<|\[|less|fewer|at most)",
+    )
+]
+_SENTENCE_END = re.compile(r"""[.!?]\s|['"], ['"]""")  # Or the end of a field of the error's body.
+# No shorter conversation would cure one field, such as `messages[3].name`, or the length asked of the reply.
+_OTHER_LIMIT = re.compile(r"\w(?:\[\d+\]|\.\d+)\.[a-z]|string too long|^(?!.*(?:context|\+)).*output tokens", re.I)
 _STATED_LIMIT = re.compile(
     r"(?:maximum (?:context|prompt|model) length (?:is|of)"  # OpenAI, vLLM
     r"|context (?:size|length|window)(?: is| of)?(?: only)?|n_ctx['\"]?[:=]"  # llama.cpp
-    r"|configured limit of"  # OpenAI
+    r"|(?:limit|input length) of|token limit:|must be <=|should be \[\d,"  # OpenAI, Kimi, TGI, DashScope
     r"|tokens >|\d \+ \d+ >"  # Anthropic
     r"|tokens allowed"  # Gemini
     r") ?\(?(\d[\d,]{1,11})",
@@ -70,16 +76,31 @@ def overflow_limit(error: BaseException) -> int | None:
     if too_large := _OVER_ALLOWANCE.search(text):
         return int((too_large[1] or "0").replace(",", ""))
     classified = any(isinstance(link, exceptions.ContextOverflowError) for link in chain)
-    worded = _OVERFLOW.search(text) and not _RATE_LIMIT.search(text)
-    if _status(chain) == 429 or not (classified or worded):
+    worded = _OVERFLOW_CODE.search(text) or any(map(_tells_of_overflow, _SENTENCE_END.split(text)))
+    status = _status(chain)
+    if status == 429 or not (classified or ((worded or status == 413) and not _RATE_LIMIT.search(text))):
         return None
     stated = _STATED_LIMIT.search(text)
     return int(stated[1].replace(",", "")) if stated else 0
 
 
+def _tells_of_overflow(sentence: str) -> bool:
+    return all(sign.search(sentence) for sign in _SIGNS_OF_OVERFLOW) and not _OTHER_LIMIT.search(sentence)
+
+
+def is_over_in_bytes(error: BaseException) -> bool:
+    """An overflow of a proxy's or provider's limit on bytes. An attachment can cause one at any count of tokens."""
+    chain = list(_causes(error))
+    return _status(chain) == 413 and overflow_limit(error) == 0 and "token" not in _wording(chain).lower()
+
+
 def is_rejection(error: BaseException) -> bool:
-    """Whether the provider objects to something in the request other than its size."""
-    return status_of(error) in (400, 415, 422) and overflow_limit(error) is None
+    """Whether the provider objects to something in the request other than its count of tokens."""
+    return is_over_in_bytes(error) or (status_of(error) in (400, 415, 422) and overflow_limit(error) is None)
+
+
+def refuses_cache_key(error: BaseException) -> bool:
+    return status_of(error) in (400, 422) and "prompt_cache_key" in _wording([error])
 
 
 def refuses_tools(error: BaseException) -> bool:
@@ -113,6 +134,8 @@ def describe_failure(error: BaseException, client: object = None) -> str:
     detail, wording = detail_of(error), _wording(chain)
     key, address = _settings(OPENAI if client is None else provider_of(client))
 
+    if is_over_in_bytes(error):
+        return f"{server} takes no request of this many bytes (413): send a smaller attachment, or lower the budget."
     if (limit := overflow_limit(error)) is not None:
         if _OVER_ALLOWANCE.search(wording):
             allowed = f"the {limit:,} tokens" if limit else "the tokens"

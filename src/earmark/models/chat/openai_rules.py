@@ -4,12 +4,13 @@ The methods with a leading underscore are those that LangChain's own provider pa
 the same, and tests/hosted/ fails if they change.
 """
 
+import hashlib
 import re
 from typing import TYPE_CHECKING, Any, Self
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from earmark.models.chat.failures import status_of, wants_responses_api
+from earmark.models.chat.failures import refuses_cache_key, status_of, wants_responses_api
 from earmark.models.chat.providers import class_names
 from earmark.types import Json
 
@@ -19,13 +20,16 @@ else:
     _Client = object
 
 _GPT = re.compile(r"gpt-(\d+)(?:\.(\d+))?(?:-|$)")
-_TOOLS_NEED_RESPONSES_FROM = (5, 6)
+_RECENT = (5, 6)
+_RANDOM_ID = re.compile(r"[\da-f]{8}-[\da-f]{4}-4[\da-f]{3}-[\da-f]{4}-[\da-f]{12}")
+_LESSONS = 2  # What a server can correct in one call: the API, and the cache key.
 _SIGNATURES = "thought_signatures"
 # Google's value for a call that has no signature, because another model made it or an earlier release stored it.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 # What servers have answered in this process: whether a model there takes its tools on the Responses API.
 _uses_responses: dict[tuple[object, ...], bool] = {}
+_takes_no_cache_key: set[tuple[object, ...]] = set()
 
 
 def mixins_for(client: Any) -> tuple[type, ...]:
@@ -34,7 +38,7 @@ def mixins_for(client: Any) -> tuple[type, ...]:
     identity = f"{class_names(client)} {client.model_name} {client.openai_api_base}".lower()
     if "deepseek" in identity:
         return _ReturnsReasoning, _StoresNothing
-    return _ReturnsSignatures if "gemini" in identity else _ChoosesApi, _StoresNothing
+    return _ReturnsSignatures if "gemini" in identity else _RecentGpt, _StoresNothing
 
 
 def privacy_mixins(client: Any) -> tuple[type, ...]:
@@ -61,48 +65,72 @@ class _NeverContinues(_StoresNothing):
         return False
 
 
-class _ChoosesApi(_Client):
-    """From GPT-5.6, Chat Completions refuses tools to a model that reasons. The Responses API takes them.
+class _RecentGpt(_Client):
+    """From GPT-5.6, a model that reasons takes tools only on the Responses API, and its cache needs a key.
 
-    A model's name says which to try first, and the server's answer decides: an Azure deployment can have any name,
-    and a gateway may have no Responses API.
+    A model's name says what to try first, and the server's answer decides: an Azure deployment can have any name,
+    and a gateway may know neither that API nor the key.
     """
 
     def invoke(self, input: Any, config: Any = None, **options: Any) -> AIMessage:
-        first = self._on_best_api(options)
-        try:
-            return super(_ChoosesApi, first).invoke(input, config, **options)
-        except Exception as error:
-            if not self._learns_from(error, switched=first is not self):
-                raise
-        return super(_ChoosesApi, self._on_best_api(options)).invoke(input, config, **options)
+        for _ in range(_LESSONS):
+            client = self._on_best_api(options)
+            try:
+                return super(_RecentGpt, client).invoke(input, config, **options)
+            except Exception as error:
+                if not self._learns_from(error, switched=client is not self):
+                    raise
+        return super(_RecentGpt, self._on_best_api(options)).invoke(input, config, **options)
 
     async def ainvoke(self, input: Any, config: Any = None, **options: Any) -> AIMessage:
-        first = self._on_best_api(options)
-        try:
-            return await super(_ChoosesApi, first).ainvoke(input, config, **options)
-        except Exception as error:
-            if not self._learns_from(error, switched=first is not self):
-                raise
-        return await super(_ChoosesApi, self._on_best_api(options)).ainvoke(input, config, **options)
+        for _ in range(_LESSONS):
+            client = self._on_best_api(options)
+            try:
+                return await super(_RecentGpt, client).ainvoke(input, config, **options)
+            except Exception as error:
+                if not self._learns_from(error, switched=client is not self):
+                    raise
+        return await super(_RecentGpt, self._on_best_api(options)).ainvoke(input, config, **options)
+
+    def _get_request_payload(self, input_: Any, **options: Any) -> Json:
+        payload, endpoint = super()._get_request_payload(input_, **options), self._endpoint()
+        if (self._is_recent() or _uses_responses.get(endpoint)) and endpoint not in _takes_no_cache_key:
+            payload.setdefault("prompt_cache_key", _cache_key(self._convert_input(input_).to_messages()))
+        return payload
+
+    def _is_recent(self) -> bool:
+        version = _GPT.match(self.model_name or getattr(self, "deployment_name", None) or "")
+        return bool(version and (int(version[1]), int(version[2] or 0)) >= _RECENT)
 
     def _on_best_api(self, options: Json) -> Self:
-        version = _GPT.match(self.model_name or getattr(self, "deployment_name", None) or "")
-        is_recent = bool(version and (int(version[1]), int(version[2] or 0)) >= _TOOLS_NEED_RESPONSES_FROM)
         reasons = options.get("reasoning_effort", self.reasoning_effort) != "none"
-        expected = is_recent and reasons and self.use_responses_api is None
+        expected = self._is_recent() and reasons and self.use_responses_api is None
         if not (options.get("tools") and _uses_responses.get(self._endpoint(), expected)):
             return self
         include = [*(self.include or ()), "reasoning.encrypted_content"]
         return self.model_copy(update={"use_responses_api": True, "include": include})
 
     def _learns_from(self, error: Exception, *, switched: bool) -> bool:
+        if refuses_cache_key(error):
+            _takes_no_cache_key.add(self._endpoint())
+            return True
         if wrong_api := status_of(error) in (404, 405, 501) if switched else wants_responses_api(error):
             _uses_responses[self._endpoint()] = not switched
         return wrong_api
 
     def _endpoint(self) -> tuple[object, ...]:
         return str(getattr(self.root_async_client, "base_url", "")), self.model_name, self.reasoning_effort
+
+
+def _cache_key(messages: list[BaseMessage]) -> str:
+    """The same for requests that extend each other, and different between threads, as a key takes 15 requests a minute.
+
+    It comes from the window's first message: its id if that is random, or else its text, which the provider has anyway.
+    A digest of a user's or thread's id could be undone by guessing.
+    """
+    first = next((each for each in messages if each.type != "system"), messages[0])
+    source = str(first.id) if _RANDOM_ID.fullmatch(str(first.id)) else first.text
+    return hashlib.sha256(source.encode(errors="replace")).hexdigest()[:32]
 
 
 class _ReturnsExtras(_Client):
