@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, NotRequired, cast
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage, RemoveMessage, SystemMessage, ToolMessage
-from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.config import get_config
 from langgraph.types import Command
 
@@ -18,6 +17,7 @@ from earmark.middleware import turn
 from earmark.middleware.host_run import RunStart
 from earmark.models.chat import asking
 from earmark.models.chat.adapting import adapted
+from earmark.models.chat.tool_schemas import portable
 from earmark.models.chat.wrappers import bindable
 from earmark.nodes import admission
 from earmark.nodes.agent import Agent, Settings
@@ -41,6 +41,8 @@ try:
         PrivateStateAttr,
         ToolCallRequest,
     )
+
+    from earmark.middleware.schemas import schemas_of
 except ImportError as error:
     raise missing_extra("middleware", "earmark.middleware") from error
 
@@ -100,11 +102,10 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         if self._latest:
             last, agent = self._latest
             same = last.model is request.model and last.system_message == request.system_message
+            same = same and last.response_format is request.response_format
             if same and list(map(id, last.tools)) == list(map(id, request.tools)):
                 return agent
-        schemas = [tool if isinstance(tool, dict) else convert_to_openai_tool(tool) for tool in request.tools]
-        schemas += [spec.json_schema for spec in getattr(request.response_format, "schema_specs", ())]
-        instructions = request.system_message or ""
+        schemas, instructions = schemas_of(request), request.system_message or ""
         agent = Agent(
             self._database, request.model, bindable(adapted(request.model)), schemas, instructions, self._settings
         )
@@ -143,7 +144,9 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def _as_asked(self, request: _Request, ask: asking.Ask) -> _Request:
         first, *rest = cast(list[Any], ask.messages)
-        if not self._agent(request).has_tools:
+        if self._agent(request).has_tools:
+            request = request.override(tools=[*map(portable, request.tools)])
+        else:
             request = request.override(tools=[], tool_choice=None)
         system, messages = (first, rest) if isinstance(first, SystemMessage) else (None, [first, *rest])
         return request.override(model=cast(BaseChatModel, ask.model), system_message=system, messages=messages)

@@ -9,6 +9,8 @@ from typing import Any
 from langchain_core.runnables import Runnable, RunnableBinding, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
 
+from earmark.models.chat.tool_schemas import portable
+
 Model = Runnable[Any, Any]
 _TOOL_OPTIONS = ("tools", "tool_choice")
 
@@ -38,7 +40,8 @@ def with_each_client(model: Model, change: Callable[[Any], Model], *, unbind: Se
 
 def with_tools(model: Model, tools: Sequence[Any], **options: Any) -> Model:
     """These tools replace any that were bound before. A model that takes none raises as its `bind_tools` does."""
-    return with_each_client(model, lambda client: client.bind_tools(tools, **options), unbind=_TOOL_OPTIONS)
+    shown = [*map(portable, tools)]
+    return with_each_client(model, lambda client: client.bind_tools(shown, **options), unbind=_TOOL_OPTIONS)
 
 
 def without_tools(model: Model) -> Model:
