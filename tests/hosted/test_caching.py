@@ -61,12 +61,10 @@ def test_the_applications_own_cache_key_stays(server, memory, build):
 
 @both
 @on(Anthropic, Bedrock)
-def test_claudes_cache_can_last_an_hour(server, memory, build, monkeypatch):
+def test_claudes_cache_can_last_an_hour(server, memory, build):
     say(build(server.client(), memory), thread="default")
-    say(build(server.client(metadata={"cache_ttl": "1h"}), memory), thread="by the model")
-    monkeypatch.setenv("EARMARK_CACHE_TTL", "1h")
-    say(build(server.client(), memory), thread="by the setting")
-    assert [{lifetime for _, lifetime in marks(request)} for request in server.requests] == [{"5m"}, {"1h"}, {"1h"}]
+    say(build(server.client(metadata={"cache_ttl": "1h"}), memory), thread="longer")
+    assert [{lifetime for _, lifetime in marks(request)} for request in server.requests] == [{"5m"}, {"1h"}]
     with pytest.raises(UsageError, match='must be "5m" or "1h"'):
         say(build(server.client(metadata={"cache_ttl": "1d"}), memory))
 

@@ -9,7 +9,6 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
 
-from earmark.environment import setting
 from earmark.errors import UsageError
 from earmark.models.chat.providers import class_names
 from earmark.text.messages import calls_of
@@ -32,9 +31,9 @@ def needs_marks(client: object) -> bool:
 
 def chosen_mark(client: object) -> Json:
     """A mark for five minutes, or for an hour if the application asks: that makes each write dearer."""
-    chosen = (getattr(client, "metadata", None) or {}).get("cache_ttl") or setting("EARMARK_CACHE_TTL") or "5m"
+    chosen = (getattr(client, "metadata", None) or {}).get("cache_ttl") or "5m"
     if chosen not in ("5m", "1h"):
-        raise UsageError(f'cache_ttl and EARMARK_CACHE_TTL must be "5m" or "1h", not {chosen!r}')
+        raise UsageError(f'cache_ttl must be "5m" or "1h", not {chosen!r}')
     return _MARK if chosen == "5m" else _MARK | {"ttl": chosen}
 
 
