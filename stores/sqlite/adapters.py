@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.store.base import BaseStore, Op, Result
+from langgraph.store.base import BaseStore, Op, PutOp, Result
 from langgraph.store.sqlite import SqliteStore
 
 from earmark.stores.checkpoints.encoding import Serializer
@@ -42,7 +42,9 @@ class Store(BaseStore):
         self._connections = connections
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        with self._connections.borrowed() as connection, committing():
+        ops = list(ops)
+        writes = any(isinstance(op, PutOp) for op in ops)
+        with self._connections.alone() if writes else self._connections.borrowed() as connection, committing():
             store = SqliteStore(connection)
             store.is_setup = True
             return store.batch(ops)

@@ -30,7 +30,7 @@ class SqliteBackend:
         self._path = path
         self._wait = wait
         self._locks = path.with_name(f"{path.name}-locks")
-        self._connections = Connections(path, wait)
+        self._connections = Connections(path, wait, self._locks / "writer")
         try:
             self._prepare()
         except BaseException:
@@ -95,10 +95,7 @@ class SqliteBackend:
         def path(name: str) -> Path:
             return self._locks / hashlib.sha256(name.encode()).hexdigest()[:32]
 
-        try:
-            return None if unless and path(unless).exists() else try_file_lock(path(name))
-        except OSError as error:
-            raise StorageError(f"cannot take a lock in {self._locks}: {error.strerror}") from error
+        return None if unless and os.access(path(unless), os.F_OK) else try_file_lock(path(name))
 
     def drop_checkpoints(self, thread_id: str, checkpoints: Sequence[tuple[str, str]]) -> None:
         rows = [(thread_id, *checkpoint) for checkpoint in checkpoints]

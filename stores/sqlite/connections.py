@@ -2,16 +2,19 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from earmark.errors import BusyError, EarmarkError, StorageError, UsageError
 from earmark.stores.locks.leases import committing
 from earmark.stores.locks.process_forks import ForkAware
+from earmark.stores.sqlite.file_locks import try_file_lock
 
 _FORK_WAIT = 10  # Seconds that a fork waits for open transactions to end.
+_WRITER_POLL = 0.002
 
 _PRAGMAS = (
     # In WAL mode this survives a killed process. `SqliteBackend.sync` covers a power cut, once a turn.
@@ -54,12 +57,13 @@ class SqliteSql:
 class Connections(ForkAware):
     """A pool that grows with the number of concurrent callers, so that readers never wait."""
 
-    def __init__(self, path: Path, wait: float) -> None:
+    def __init__(self, path: Path, wait: float, writer_lock: Path) -> None:
         self.path = path
+        self._writer_lock = writer_lock
         self._wait = wait
         self._idle: list[sqlite3.Connection] = []
         self._local = threading.local()
-        # SQLite makes a waiting writer sleep and poll. Within a process, a lock hands over at once.
+        # A writer that waits for another process sleeps and polls. Within a process, a lock hands over at once.
         self._writer = threading.Lock()
         self._closed = False
         self._pool = threading.Condition()
@@ -88,41 +92,38 @@ class Connections(ForkAware):
 
     @contextmanager
     def _begin(self, write: bool) -> Iterator[SqliteSql]:
-        if write and not self._writer.acquire(timeout=self._wait):
-            raise self._busy()
-        connection = None
-        try:
-            connection = self._take()
-            connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            self._local.sql = sql = SqliteSql(connection)
-            yield sql
-            with committing() if write else nullcontext():
-                connection.commit()
-        except sqlite3.Error as error:
-            raise self._explain(error) from error
-        finally:
-            self._local.sql = None
+        with self.alone() if write else self.borrowed() as connection:
             try:
-                if connection:
-                    self._give_back(connection)
+                connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                self._local.sql = sql = SqliteSql(connection)
+                yield sql
+                with committing() if write else nullcontext():
+                    connection.commit()
             finally:
-                if write:
-                    self._writer.release()
+                self._local.sql = None
 
     @contextmanager
     def alone(self) -> Iterator[sqlite3.Connection]:
-        """A connection outside any transaction, while no other thread of this process writes."""
+        """A connection outside any transaction, while no other thread or process writes. Every write needs one.
+
+        SQLite's own lock ends before the checkpoint that follows a commit. Up to 3.51.2, a write at that moment can
+        corrupt the file (the "WAL-reset bug"). Later versions take this lock too, since they may share the file.
+        """
+        deadline = time.monotonic() + self._wait
         if not self._writer.acquire(timeout=self._wait):
             raise self._busy()
-        try:
-            with self.borrowed() as connection:
-                yield connection
-        finally:
-            self._writer.release()
+        with ExitStack() as held:
+            held.callback(self._writer.release)
+            while not (lock := try_file_lock(self._writer_lock)):
+                if time.monotonic() > deadline:
+                    raise self._busy()
+                time.sleep(_WRITER_POLL)
+            held.callback(lock.release)
+            yield held.enter_context(self.borrowed())
 
     @contextmanager
     def borrowed(self) -> Iterator[sqlite3.Connection]:
-        """For a caller that runs its own transactions."""
+        """A connection to read with."""
         with self.explained():
             connection = self._take()
             try:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from earmark.errors import StorageError
 from earmark.stores.locks.leases import Lock
 from earmark.stores.locks.process_forks import ForkAware, no_fork
 
@@ -52,10 +53,13 @@ class _Flock(ForkAware):
 
 def try_file_lock(path: Path) -> Lock | None:
     """One is taken on every turn, so POSIX gets plain flock: it is far cheaper, and its file can be removed."""
-    if sys.platform == "win32":
-        return try_portable_lock(path)
-    lock = _Flock(path)
-    return lock if lock.take() else None
+    try:
+        if sys.platform == "win32":
+            return try_portable_lock(path)
+        lock = _Flock(path)
+        return lock if lock.take() else None
+    except OSError as error:
+        raise StorageError(f"cannot take a lock in {path.parent}: {error.strerror}") from error
 
 
 def try_portable_lock(path: Path) -> Lock | None:
