@@ -15,7 +15,7 @@ from earmark.stores.backend import Sql, Vectors
 from earmark.stores.locks.leases import Lock
 from earmark.stores.postgres import pgvector
 from earmark.stores.postgres.adapters import Saver, Store
-from earmark.stores.postgres.connections import READ, WRITE, Connections, lock_key
+from earmark.stores.postgres.connections import READ, WRITE, Connections
 from earmark.stores.postgres.keywords import TsVectors
 from earmark.stores.postgres.locks import SessionLocks
 from earmark.stores.postgres.migrations import MIGRATIONS
@@ -67,12 +67,15 @@ class PostgresBackend:
     def _setting_up(self) -> Iterator[Any]:
         """Polls: CREATE INDEX CONCURRENTLY waits for every running statement, even one that waits for this lock."""
         deadline = time.monotonic() + self._server.wait
-        with self._server.explained(), self._server.connect() as connection:
-            while not connection.rows("SELECT pg_try_advisory_lock(?)", lock_key("setup"))[0][0]:
-                if time.monotonic() > deadline:
-                    raise BusyError(f"another process is still setting up {self.name}: try again")
-                time.sleep(0.05)
-            yield connection
+        while not (lock := self.try_lock("setup")):
+            if time.monotonic() > deadline:
+                raise BusyError(f"another process is still setting up {self.name}: try again")
+            time.sleep(0.05)
+        try:
+            with self._server.explained(), self._server.connect() as connection:
+                yield connection
+        finally:
+            lock.release()
 
     def _pending(self, sql: Sql) -> tuple[list[str], bool]:
         """Earmark's migrations that are due, and whether any of LangGraph's are."""

@@ -17,7 +17,7 @@ from earmark.stores.postgres.pipeline import Pipeline
 from earmark.stores.postgres.server import Server
 
 CLOSED = "this Memory is closed: open it again, or use it inside its `with` block"
-READ, WRITE = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "BEGIN"
+READ, WRITE = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "BEGIN ISOLATION LEVEL READ COMMITTED"
 _CONNECT_WAIT = 10
 
 

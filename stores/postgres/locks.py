@@ -15,10 +15,46 @@ from earmark.stores.postgres.pipeline import Pipeline
 from earmark.stores.postgres.server import LOCK_LOST, Server
 
 
-@dataclass(frozen=True)
 class _Session:
-    connection: Pipeline
-    token: int  # A lock that it holds for as long as it lives. If another connection can take that, it has died.
+    """Behind a pooler, only an open transaction keeps one server session. So it has one while it holds any lock.
+
+    Its statements have no parameters. With them, the last one would keep its snapshot, and hold up VACUUM.
+    """
+
+    def __init__(self, connection: Pipeline) -> None:
+        self.connection = connection
+        self.token = secrets.randbits(63)  # A lock that lasts as long as the others. If it is free, they are lost.
+        self._count = 0
+        if not connection.pooled_settings:
+            connection.execute(f"SELECT pg_advisory_lock({self.token})")
+
+    def take(self, key: int, unless: int) -> bool:
+        if self.connection.pooled_settings and not self._count:
+            self._ask(
+                "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 0;"
+                f" SELECT pg_advisory_xact_lock({self.token})"
+            )
+        free = f"CASE WHEN pg_try_advisory_lock({unless}) THEN pg_advisory_unlock({unless}) END"
+        won = self._ask(f"SELECT CASE WHEN {free} THEN pg_try_advisory_lock({key}) END")
+        self._counted(won)
+        return won
+
+    def release(self, key: int) -> None:
+        self._ask(f"SELECT pg_advisory_unlock({key})")
+        self._counted(-1)
+
+    def _counted(self, change: int) -> None:
+        self._count += change
+        if self.connection.pooled_settings and not self._count:
+            self._ask("COMMIT")
+
+    def _ask(self, statement: str) -> bool:
+        try:
+            cursor = self.connection.execute(statement)
+        except BaseException:
+            self.connection.close()  # Nobody knows which locks it holds now. Closing frees them all.
+            raise
+        return bool(cursor.description) and cursor.fetchone() == (True,)
 
 
 class SessionLocks(ForkAware):
@@ -36,14 +72,11 @@ class SessionLocks(ForkAware):
         self._held: set[int] = set()
 
     def _connect(self) -> _Session:
-        session = _Session(self._server.connect(), secrets.randbits(63))
         with self._server.explained():
-            session.connection.rows("SELECT pg_advisory_lock(?)", session.token)
-        return session
+            return _Session(self._server.connect())
 
     def try_lock(self, name: str, unless: str | None) -> Lock | None:
         key, other = lock_key(name), lock_key(unless or name)
-        statement = "SELECT CASE WHEN pg_try_advisory_xact_lock(?) THEN pg_try_advisory_lock(?) END"
         with self._mutex, self._server.explained():
             if self._closed:
                 raise StorageError(CLOSED)
@@ -51,12 +84,10 @@ class SessionLocks(ForkAware):
                 return None
             self._session = session = self._session or self._connect()
             try:
-                [(won,)] = session.connection.rows(statement, other, key)
+                won = session.take(key, other)
             except psycopg.OperationalError:
-                if not session.connection.closed:
-                    raise
                 self._session = session = self._connect()
-                [(won,)] = session.connection.rows(statement, other, key)
+                won = session.take(key, other)
             if not won:
                 return None
             self._held.add(key)
@@ -72,7 +103,7 @@ class SessionLocks(ForkAware):
         with self._mutex:
             self._held.discard(lock.key)
             with suppress(psycopg.OperationalError):  # A lost connection's locks are free already.
-                lock.session.connection.rows("SELECT pg_advisory_unlock(?)", lock.key)
+                lock.session.release(lock.key)
 
     def close(self) -> None:
         with self._mutex:

@@ -62,6 +62,7 @@ class Pipeline(psycopg.Connection[tuple[Any, ...]], ForkAware):
         self._values = Transformer(self)
         self._queued: list[tuple[str, Sequence[object]]] = []
         self._begin: str | None = None
+        self.pooled_settings: str | None = None  # Behind a pooler: the statement that each transaction starts with.
         self._names: dict[tuple[bytes, tuple[int, ...] | None], bytes] = {}
         self._numbers = itertools.count()
         self.watch_forks()
@@ -75,10 +76,11 @@ class Pipeline(psycopg.Connection[tuple[Any, ...]], ForkAware):
         self._begin = begin
 
     def end_transaction(self, *, commit: bool) -> None:
-        self._begin = None
         if not commit:
             self._queued = []
-        if self.pgconn.transaction_status != TransactionStatus.IDLE:
+        if not (self.pooled_settings and self._queued):  # Behind a pooler, only BEGIN sets the isolation level.
+            self._begin = None
+        if self._begin or self.pgconn.transaction_status != TransactionStatus.IDLE:
             self._queued.append(("COMMIT" if commit else "ROLLBACK", ()))
         # Statements that are sent together are one transaction anyway.
         if (results := self.send()) and commit and results[-1].command_status == b"ROLLBACK":
@@ -127,6 +129,12 @@ class Pipeline(psycopg.Connection[tuple[Any, ...]], ForkAware):
     def send(self) -> list[PGresult]:
         """Run everything that is queued, and return the results."""
         queued, self._queued = self._queued, []
+        if (
+            self.pooled_settings
+            and (queued or self._begin)
+            and self.pgconn.transaction_status == TransactionStatus.IDLE
+        ):
+            queued.insert(0, (self.pooled_settings, ()))
         if self._begin:
             queued.insert(0, (self._begin, ()))
             self._begin = None
@@ -172,7 +180,7 @@ class Pipeline(psycopg.Connection[tuple[Any, ...]], ForkAware):
         types = self._values.types
         if (name := self._names.get((text, types))) is None:
             name = b""
-            if len(self._names) < _MAX_PREPARED:
+            if len(self._names) < _MAX_PREPARED and not self.pooled_settings:
                 name = self._names[text, types] = b"earmark%d" % next(self._numbers)
             self.pgconn.send_prepare(name, text, types)
         self.pgconn.send_query_prepared(name, values, self._values.formats, Format.BINARY)

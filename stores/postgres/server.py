@@ -17,12 +17,16 @@ _POOL_SIZE = 8
 _MAX_WAIT_MS = 2**31 - 1
 # A machine that vanishes sends no reset. These make both ends notice within about half a minute.
 _DEFAULTS = {"keepalives_idle": "15", "keepalives_interval": "5", "keepalives_count": "3", "tcp_user_timeout": "30000"}
-_SESSION = (
-    "SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;"
+_SETTINGS = {
+    "tcp_keepalives_idle": "15",
+    "tcp_keepalives_interval": "5",
+    "tcp_keepalives_count": "3",
     # A plan is kept, and one made while a table was small would scan it for ever. Every statement has an index.
-    "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off;"
-    "SET default_transaction_isolation = 'read committed'"
-)
+    "plan_cache_mode": "force_generic_plan",
+    "enable_seqscan": "off",
+    "jit": "off",
+    "default_transaction_isolation": "read committed",
+}
 _ADVICE = {
     "25006": "it is read-only: connect to the primary, with a role that may write",
     "42501": "grant the role CREATE on its schema and every right on Earmark's tables",
@@ -47,8 +51,19 @@ class Server:
         return {**self._settings, "client_encoding": "UTF8", "autocommit": True, "prepare_threshold": None}
 
     def configure(self, connection: Pipeline) -> None:
+        """A pooler such as PgBouncer shares sessions between clients, so there each setting lasts one transaction."""
+        # A pooler makes up the process id that it reports on connecting.
+        pooled = connection.execute("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,)
         # A lock_timeout of 0 would mean no limit.
-        connection.execute(f"{_SESSION}; SET lock_timeout = {max(1, int(min(self.wait * 1000, _MAX_WAIT_MS)))}")
+        settings = _SETTINGS | {"lock_timeout": str(max(1, int(min(self.wait * 1000, _MAX_WAIT_MS))))}
+        if pooled:
+            settings = {name: settings[name] for name in ("jit", "lock_timeout")}
+        calls = (f"set_config('{name}', '{value}', {pooled})" for name, value in settings.items())
+        statement = f"SELECT {', '.join(calls)}"
+        if pooled:
+            connection.pooled_settings = statement
+        else:
+            connection.execute(statement)
 
     def connect(self) -> Pipeline:
         try:

@@ -8,6 +8,8 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -81,6 +83,29 @@ class PostgresServer:
 
     def url(self, database="postgres", role="earmark"):
         return f"postgresql://{role}:{self.password}@127.0.0.1:{self.port}/{database}"
+
+    @contextmanager
+    def pgbouncer(self, program):
+        """Yield the port of a PgBouncer in transaction mode, which gives each transaction another session in turn."""
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port} user=earmark password={self.password}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\ndefault_pool_size = 6\nserver_round_robin = 1\n"
+        )
+        (self.folder / "pgbouncer.ini").chmod(0o644)
+        with subprocess.Popen([program, "-q", "pgbouncer.ini"], cwd=self.folder, **self._account) as process:
+            try:
+                while True:
+                    assert process.poll() is None, "PgBouncer did not start"
+                    with socket.socket() as probe:
+                        if not probe.connect_ex(("127.0.0.1", port)):
+                            break
+                    time.sleep(0.02)
+                yield port
+            finally:
+                process.kill()
 
     def execute(self, statement, database="postgres"):
         return execute(self.url(database), statement)
