@@ -54,6 +54,8 @@ class ThreadList:
             entry = entries.get(thread_id)
             if (entry and entry["updated_at"]) != before.get(thread_id) or (entry and entry["status"] == "busy"):
                 continue  # The server has changed it meanwhile, or is about to.
+            if current and _langgraph.dev_server_has_auth() and not (entry and entry.get("values")):
+                continue  # Only a run of its owner's shows that the server knows whose thread it is.
             if current:
                 entry = entry or _adopt(server, current)
                 _refresh(server, entry, current)

@@ -6,15 +6,15 @@ from contextlib import ExitStack, asynccontextmanager
 from threading import Lock
 from typing import Any
 
-from dotenv import load_dotenv
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.store.base import BaseStore
 from langgraph_sdk.runtime import ServerRuntime
 
 from earmark.environment import default_user, load_tools, setting
-from earmark.errors import missing_extra
+from earmark.errors import AccessError, missing_extra
 from earmark.graph.configured import graph_for
+from earmark.graph.env_file import load_env_file
 from earmark.memory import Memory
 from earmark.models.chat.choose import ChosenModel, is_model_configured, open_model
 from earmark.scenarios.stand_in import stand_in
@@ -23,8 +23,10 @@ from earmark.scenarios.tools import TOOLS
 try:
     from starlette.applications import Starlette
     from starlette.middleware import Middleware
+    from starlette.responses import JSONResponse
 
     from earmark.graph.dev_server import ThreadList
+    from earmark.graph.served_store import ServedStore
 except ImportError as error:
     raise missing_extra("studio", "Studio") from error
 
@@ -50,7 +52,7 @@ class _Server:
         with self._opening:
             if self._memory is None:
                 # Not left to langgraph.json's "env", which would beat the environment, as it does not for the chat.
-                load_dotenv(".env", override=False, encoding="utf-8-sig")
+                load_env_file()
                 self._memory = self._opened.enter_context(Memory.open())
             return self._memory
 
@@ -123,7 +125,7 @@ async def checkpointer() -> AsyncIterator[BaseCheckpointSaver[str]]:
 @asynccontextmanager
 async def store() -> AsyncIterator[BaseStore]:
     async with _held() as memory:
-        yield memory.store
+        yield ServedStore(memory.store)
 
 
 async def agent(runtime: ServerRuntime[Any]) -> Graph:
@@ -134,4 +136,8 @@ async def demo(runtime: ServerRuntime[Any]) -> Graph:
     return await asyncio.to_thread(_server.graph, "demo", to_run=runtime.execution_runtime is not None)
 
 
-app = Starlette(middleware=[Middleware(ThreadList, memory=server_memory)])
+async def _forbidden(request: object, error: Exception) -> JSONResponse:
+    return JSONResponse({"detail": str(error)}, 403)
+
+
+app = Starlette(middleware=[Middleware(ThreadList, memory=server_memory)], exception_handlers={AccessError: _forbidden})

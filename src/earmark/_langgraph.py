@@ -121,6 +121,12 @@ def is_dev_server() -> bool:
     return os.environ.get("LANGGRAPH_RUNTIME_EDITION") == "inmem"
 
 
+def dev_server_has_auth() -> bool:
+    from langgraph_api.config import LANGGRAPH_AUTH
+
+    return bool(LANGGRAPH_AUTH)
+
+
 def dev_server_state() -> Any:
     """The dev server's lists of "threads" and "runs". Importing its modules reads its configuration."""
     from langgraph_runtime_inmem.database import GLOBAL_STORE

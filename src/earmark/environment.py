@@ -26,15 +26,12 @@ def default_user() -> str:
 
 def load_tools(spec: str | None) -> list[Any]:
     """The tool or list of tools at `module:attribute`: `spec`, else EARMARK_TOOLS. Empty means none."""
-    from_environment = spec is None
     spec = (os.environ.get("EARMARK_TOOLS", "") if spec is None else spec).strip()
     if not spec:
         return []
     module_name, _, attribute = spec.partition(":")
     if not all(part.isidentifier() for part in [*module_name.split("."), *attribute.split(".")]):
         raise UsageError(f"{spec!r} does not name tools: write module:attribute, such as my_tools:TOOLS")
-    if from_environment and _in_env_file(spec):
-        print(f"earmark: running the code in {module_name!r}, as EARMARK_TOOLS in ./.env asks", file=sys.stderr)
     # Last, so that a stray random.py cannot shadow a library; and for good, since a tool may import when it runs.
     if (folder := str(Path.cwd())) not in sys.path:
         sys.path.append(folder)
@@ -54,11 +51,3 @@ def load_tools(spec: str | None) -> list[Any]:
     if not all(callable(tool) or hasattr(tool, "invoke") for tool in tools):
         raise UsageError(f"{spec} must be a tool or a list of tools: use LangChain tools or documented functions")
     return tools
-
-
-def _in_env_file(spec: str) -> bool:
-    """A `.env` may have come with a downloaded folder, so its user may not know that it names code to run."""
-    from dotenv import dotenv_values
-
-    written = dotenv_values(".env", interpolate=False, encoding="utf-8-sig").get("EARMARK_TOOLS") or ""
-    return written.strip() == spec or "${" in written

@@ -156,12 +156,3 @@ def test_a_mistake_gets_one_line_and_removes_nothing(moved, words):
     result = earmark(*words)
     assert (result.status, result.out, result.err.count("\n")) == (1, "", 1)
     assert len(moved.threads()) == 2 and len(moved.facts()) == 1
-
-
-@pytest.mark.parametrize("written", ["broken_tools:TOOLS", "${WHICH_TOOLS}"])
-def test_tools_from_a_dot_env_are_announced_before_their_code_runs(model_server, workplace, written):
-    (workplace / "broken_tools.py").write_text("import sys; print('ran', file=sys.stderr); raise ValueError")
-    (workplace / ".env").write_text(f"WHICH_TOOLS=broken_tools:TOOLS\nEARMARK_TOOLS={written}\n")
-    notice, after = earmark("chat").err.splitlines()[:2]
-    assert "'broken_tools'" in notice and ".env" in notice and after == "ran"
-    assert ".env" not in earmark("chat", "--tools", "broken_tools:TOOLS").err

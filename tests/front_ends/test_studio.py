@@ -10,8 +10,9 @@ import subprocess
 import sys
 import time
 import urllib.request
-from contextlib import chdir, contextmanager, suppress
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -19,6 +20,7 @@ from uuid import uuid4
 
 import pytest
 from langgraph_sdk import get_sync_client
+from langgraph_sdk.errors import APIStatusError, PermissionDeniedError
 
 from earmark import Memory
 from earmark.graph.studio import checkpointer, demo, store
@@ -289,3 +291,87 @@ def test_with_no_model_set_demo_runs_on_the_labelled_stand_in(tmp_path, monkeypa
     reply = asyncio.run(ask())["messages"][-1].text
     assert "12400.00 USD, 31 orders, status stable" in reply
     assert reply.endswith("(stand-in model)")
+
+
+SIGN_IN = """
+@auth.authenticate
+async def by_header(authorization):
+    return authorization
+"""
+ECHOES = """
+from langchain.agents import create_agent
+from earmark import build_graph
+from earmark.graph.studio import server_memory
+from earmark.middleware import MemoryMiddleware
+from earmark.testing import StandInModel
+
+model = StandInModel(respond=lambda messages: " ".join(each.text for each in messages))
+graph = build_graph(model, server_memory(), served=True, default_user="ana")
+hosted = create_agent(model, middleware=[MemoryMiddleware(server_memory(), default_user="ana")])
+"""
+
+
+@pytest.fixture(scope="class")
+def users(project):
+    handler = re.findall(r"```python\n(.*?)```", (ROOT / "docs/studio.md").read_text(), re.DOTALL)[1]
+    (project.folder / "auth.py").write_text(handler + SIGN_IN)
+    (project.folder / "echoes.py").write_text(ECHOES)
+    config = json.loads((ROOT / "langgraph.json").read_text())
+    config["graphs"] = {name: f"echoes:{name}" for name in ("graph", "hosted")}
+    config["auth"] = {"path": "auth.py:auth", "disable_studio_auth": True}
+    (project.folder / "langgraph.json").write_text(json.dumps(config))
+    with project.user() as ana:
+        ana.set_preference("currency", "NOK")
+    with project.server(), ExitStack() as clients:
+        yield [
+            clients.enter_context(get_sync_client(url=project.url, api_key=None, headers={"Authorization": name}))
+            for name in ("ana", "an")
+        ]
+
+
+class TestWithSignIn:
+    """The graphs echo their request, so a reply shows whose memory it was given."""
+
+    @pytest.mark.parametrize("graph", ["graph", "hosted"])
+    def test_a_run_has_the_signed_in_users_memory_and_can_name_no_other(self, users, graph):
+        ana, other = users
+
+        def reply(client, **options):
+            thread = client.threads.create()["thread_id"]
+            return texts(client.runs.wait(thread, graph, input=said("Hello."), **options))[-1]
+
+        assert "NOK" in reply(ana, context={"user_id": "ana"}) and "NOK" not in reply(other)
+        for named in ({"context": {"user_id": "ana"}}, {"config": {"configurable": {"user_id": "ana"}}}):
+            with pytest.raises(Exception, match="AccessError"):
+                reply(other, **named)
+        assert "NOK" in str(ana.threads.search()) and "NOK" not in str(other.threads.search())
+
+    @pytest.mark.parametrize("graph", ["graph", "hosted"])
+    def test_a_thread_that_the_server_has_not_met_is_still_its_owners(self, project, users, graph):
+        with project.user() as ana:
+            ana.add_messages(thread := str(uuid4()), said("Off to Quixbarrow.")["messages"])
+            threads = users[1].threads
+            threads.create(thread_id=thread, graph_id=graph)
+            update = partial(threads.update_state, values=said("Mine now."))
+            for call in (threads.get_state, threads.get_history, update):
+                with pytest.raises(PermissionDeniedError):
+                    call(thread)
+            assert "Quixbarrow" not in str([threads.get(thread), threads.search()])
+            for call in (threads.copy, threads.delete):
+                with suppress(APIStatusError):
+                    call(thread)
+            assert [each.text for each in ana.transcript(thread)] == ["Off to Quixbarrow."]
+
+    def test_the_store_serves_only_the_callers_namespaces(self, users):
+        ana, other = (each.store for each in users)
+        namespace = ["earmark", "ana", "preferences"]
+        assert ana.get_item(namespace, "currency") and ana.search_items(namespace[:2])["items"]
+        for call in (other.get_item, other.delete_item, partial(other.put_item, value={})):
+            with pytest.raises(PermissionDeniedError):
+                call(namespace, "currency")
+        for prefix in ([], ["earmark"], namespace):
+            with pytest.raises(PermissionDeniedError):
+                other.search_items(prefix)
+        assert other.search_items(["earmark", "an"])["items"] == []
+        other.put_item(["notes"], "key", {"a": 1})
+        assert other.list_namespaces()["namespaces"] == [["notes"]]

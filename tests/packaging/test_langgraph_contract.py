@@ -234,7 +234,7 @@ import json
 from langgraph_api.graph import GRAPHS
 from earmark import _langgraph
 GRAPHS.update(first=None, agent=None)
-assert _langgraph.is_dev_server()
+assert _langgraph.is_dev_server() and not _langgraph.dev_server_has_auth()
 from langgraph_api.utils import SimpleUser, set_auth_ctx
 assert _langgraph.request_user_id() is None
 set_auth_ctx(SimpleUser("ana"), [])

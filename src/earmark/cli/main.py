@@ -10,9 +10,9 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from earmark.cli.settings import load_env_file
 from earmark.cli.terminal import notice, one_line
 from earmark.errors import EarmarkError
+from earmark.graph.env_file import load_env_file
 
 # Name: (module, summary). The modules import nothing heavy until they run, so that --help is quick.
 SUBCOMMANDS: dict[str, tuple[str, str]] = {

@@ -3,25 +3,13 @@
 import argparse
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from earmark.environment import default_user
-from earmark.errors import UsageError
 
 if TYPE_CHECKING:
     from earmark.memory import Memory
     from earmark.user import UserMemory
-
-
-def load_env_file() -> None:
-    """Read the current folder's `.env`, as `langgraph dev` does. The environment wins."""
-    from dotenv import load_dotenv
-
-    try:
-        load_dotenv(Path(".env"), override=False, encoding="utf-8-sig")
-    except (OSError, ValueError) as error:
-        raise UsageError(f"cannot read .env in this folder ({error}): make it readable UTF-8 text") from error
 
 
 def add_database_option(parser: argparse.ArgumentParser) -> None:
