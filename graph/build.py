@@ -24,7 +24,7 @@ from earmark.graph.guarded import GuardedGraph
 from earmark.graph.schema import schemas_with
 from earmark.graph.wiring import ToolTask, Wiring, bind, hosted_tools
 from earmark.memory import Memory, database_of
-from earmark.nodes.agent import Agent, Settings, warn_of_no_tools
+from earmark.nodes.agent import MAX_TOOL_ROUNDS, Agent, Settings, warn_of_no_tools
 from earmark.nodes.model import model as model_step
 from earmark.nodes.preferences import resolve_preferences
 from earmark.nodes.record import record
@@ -34,6 +34,9 @@ from earmark.nodes.summarize import has_backlog, summarize
 from earmark.nodes.trim import needs_trim, trim
 from earmark.text.messages import calls_of
 from earmark.types import Json
+
+_STEPS_PER_ROUND = 10  # Three as a rule. Trims, summaries and requests that prove too large take more.
+_LEAST_STEPS = 10_000
 
 
 def _turn(wire: Wiring, tools: Sequence[BaseTool], state_schema: type | None) -> StateGraph[Any, Any, Any, Any]:
@@ -99,7 +102,7 @@ def build_graph(
     default_user: str | None = None,
     memory_tools: bool = True,
     recall: bool = True,
-    max_tool_rounds: int = 25,
+    max_tool_rounds: int = MAX_TOOL_ROUNDS,
     summary_timeout: float = 60,
     served: bool = False,
     state_schema: type | None = None,
@@ -127,4 +130,6 @@ def build_graph(
         if served
         else turn.compile(memory.checkpointer, store=memory.store, name="earmark")
     )
+    # LangGraph's own limit on steps must not end a job that `max_tool_rounds` allows.
+    compiled = compiled.with_config(recursion_limit=max(_LEAST_STEPS, _STEPS_PER_ROUND * max_tool_rounds))
     return GuardedGraph.around(compiled, Guard(agent, memory._checkpointer, default_user, served))

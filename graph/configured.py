@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.tools import BaseTool
 from langgraph.graph.state import CompiledStateGraph
 
-from earmark.context.budget import Budget
+from earmark.context.budget import Budget, ceiling
 from earmark.graph.build import build_graph
 from earmark.memory import Memory
 from earmark.models.chat.choose import ChosenModel
@@ -29,10 +29,11 @@ def graph_for(
     if chosen.small and tools:
         warnings.warn(f"{chosen.label} is too small to use tools, so it gets none: choose a larger model", stacklevel=2)
     tokens = chosen.budget_tokens if budget_tokens is None else budget_tokens
-    budget, chat = Budget() if tokens is None else Budget(tokens), chosen.chat
+    budget, chat = Budget(tokens), chosen.chat
     if provider_of(chat) is PROVIDERS["ollama"]:
         # Ollama's window can default to 4,096 tokens, and it cuts a longer prompt without an error.
-        chat = chat.model_copy(update={"num_ctx": budget.tokens + _REPLY_ROOM})
+        budget = Budget(tokens := ceiling(tokens, None))
+        chat = chat.model_copy(update={"num_ctx": tokens + _REPLY_ROOM})
     return build_graph(
         chat,
         memory,

@@ -24,6 +24,7 @@ from earmark.text.messages import text_of
 from earmark.text.tokens import count_tools
 from earmark.types import Json
 
+MAX_TOOL_ROUNDS = 2000  # The default. Loops are stopped much sooner, so this only bounds what a turn can cost.
 _RUN_INSTRUCTIONS = "earmark_instructions"  # A key that the steps see in their state, and that is never saved.
 
 
@@ -94,7 +95,7 @@ class Agent:
 
         own = settings.summarizer
         self.summarizer = own or model
-        self.summary_limit = self.limit if own is None else Limit(database, own, tokens, 2 * MIN_ROOM)
+        self.summary_limit = self.limit if own is None else Limit(database, own, self.limit.ceiling, 2 * MIN_ROOM)
         self.no_summary_until = 0.0  # On the monotonic clock. A summarizer that timed out is left alone until then.
 
     def drop_tools(self, *, quietly: bool = False) -> None:

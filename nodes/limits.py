@@ -3,7 +3,7 @@
 import hashlib
 from datetime import timedelta
 
-from earmark.context.budget import shrunk
+from earmark.context.budget import ceiling, shrunk
 from earmark.database import Database
 from earmark.models.chat.wrappers import client_of
 from earmark.stores import settings
@@ -14,13 +14,13 @@ _IDENTITY = ("model_name", "model", "model_id", "deployment_name", "openai_api_b
 
 
 class Limit:
-    def __init__(self, database: Database, model: object, tokens: int, floor: int) -> None:
+    def __init__(self, database: Database, model: object, tokens: int | None, floor: int) -> None:
         """No limit under `floor` is learned, since no request could meet it."""
         self._database = database
         self._floor = floor
         model = client_of(model)
         known = (getattr(model, "profile", None) or {}).get("max_input_tokens")
-        self.ceiling: int = min(tokens, known or tokens)
+        self.ceiling = ceiling(tokens, known)
         names = (getattr(model, field, None) for field in _IDENTITY)
         identity = "|".join([type(model).__name__, *(name for name in names if isinstance(name, str))])
         # Hashed, since a URL may hold a password.

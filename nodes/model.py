@@ -5,7 +5,6 @@ from uuid import uuid4
 from langchain_core.messages import AIMessage, BaseMessage, message_chunk_to_message
 
 from earmark import log
-from earmark.context import prompt
 from earmark.context.budget import MIN_ROOM
 from earmark.context.pairing import with_sound_calls
 from earmark.context.plan import refs
@@ -24,14 +23,14 @@ from earmark.models.chat.failures import (
 from earmark.models.chat.stop_reasons import ending_of, filtered_reply, made_safe
 from earmark.models.chat.wrappers import client_of
 from earmark.nodes.agent import Agent
-from earmark.nodes.gathering import out_of_rounds
 from earmark.nodes.request import RequestBuilder
 from earmark.nodes.run import Run
 from earmark.nodes.state import State
+from earmark.nodes.stopping import last_reply, recent_calls, stopped
 from earmark.nodes.trim import to_evict
 from earmark.stores import journal, transcript, waiting_calls
 from earmark.text.inputs import checked_message
-from earmark.text.messages import attachments_of, block_text, calls_of, text_of
+from earmark.text.messages import attachments_of, block_text, calls_of
 from earmark.types import Json
 
 
@@ -64,11 +63,11 @@ def model(agent: Agent, run: Run, state: State) -> Steps[State]:
     if isinstance(answer, Exception):
         return _with_lower_limit(agent, state, request, answer)
     message = made_safe(with_sound_calls(checked_message(message_chunk_to_message(answer))))
-    if calls_of(message) and out_of_rounds(agent, state):
-        stopped = f"I stopped after {agent.settings.max_tool_rounds} rounds of tool calls, the limit for one turn."
-        message = AIMessage(prompt.joined([text_of(message), stopped]))
+    if stop := stopped(agent.settings, state):
+        message = last_reply(message, stop, agent.settings)
     receipt = with_usage(with_request(state["receipt"], request, state["messages"], cursor, run.thread_id), answer)
-    return _store_reply(database, run, state, message, with_reply(receipt, message, ending_of(answer)))
+    receipt = with_reply(receipt, message, stop or ending_of(answer), recent_calls(state))
+    return _store_reply(database, run, state, message, receipt)
 
 
 def _rejectable(request: Request) -> tuple[list[int], int]:

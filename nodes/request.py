@@ -1,6 +1,7 @@
 """Builds a request: the previous one plus more where it can, and afresh where it must."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
@@ -17,9 +18,11 @@ from earmark.nodes.agent import Agent, run_instructions
 from earmark.nodes.gathering import Gatherer
 from earmark.nodes.run import Run
 from earmark.nodes.state import State
+from earmark.nodes.stopping import stopped
 from earmark.stores import transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
+from earmark.text.clipping import is_worth_clearing
 from earmark.text.messages import text_of
 from earmark.text.tokens import count_message
 
@@ -34,6 +37,8 @@ class RequestBuilder:
         self._system = [*map(checksum, state.get("system", ()))]
         self._setup = checksum([agent.setup, run_instructions(state), run.scope, run.owners])
         self._found = Gatherer(agent, run, state)
+        if stopped(agent.settings, state):
+            self._found.material = replace(self._found.material, last_round=True)
         self._pins = [*map(checksum, self._found.system_pins)]
 
     @property
@@ -42,7 +47,7 @@ class RequestBuilder:
 
     @property
     def allowance(self) -> Allowance:
-        return Allowance(self.layout.room["window"], self._limit)
+        return Allowance(self.layout.room["window"], self._limit, self._agent.settings.memory_tools)
 
     def cut(self, reason: Reason) -> Request:
         """After a refusal, it leaves out what the provider may have objected to in earlier turns."""
@@ -51,9 +56,9 @@ class RequestBuilder:
         indexes = [index for index in range(len(self._window)) if index not in dropped]
         given = [self._window[index] for index in indexes]
         earlier = next((index for index, each in enumerate(given) if each is self._asked), 0)
-        pageable = self._agent.settings.memory_tools
+        pageable = self.allowance.pageable
         shape = Shape(pageable=pageable, plain=len(given), bare=earlier if refused else 0, clips=[], merged=[])
-        skipped, shape = fit(given, self.allowance, shape)
+        skipped, shape = fit(given, self.allowance, shape, full=reason == "window full")
         kept = [each for index, each in enumerate(given) if index not in skipped]
         body = shaped(kept, shape)
         plan = Plan(
@@ -173,8 +178,10 @@ class RequestBuilder:
         total = request_checksum(messages[unchanged:], plan["last"]["checksum"])
         last = Mark(messages=len(kept), notes=len(plan["notes"]), checksum=total)
         cuts = [*plan["shape"]["clips"], *plan["shape"]["merged"]]
-        paired = with_pairs(kept) if cuts else []
-        clipped = [str(paired[index].id) for index, _ in cuts if index < len(paired)]
+        old = plan["shape"].get("cleared", 0)
+        paired = with_pairs(kept) if cuts or old else []
+        clipped = [str(each.id) for each in paired[:old] if is_worth_clearing(each)]
+        clipped += [str(paired[index].id) for index, _ in cuts if index < len(paired)]
         system = self._agent.system_message(self._state, self._found.system_pins)
         return Request(
             [*system, *messages], plan | {"last": last}, not unchanged, note, clipped, self._found.known_facts

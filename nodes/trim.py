@@ -4,7 +4,7 @@ from langchain_core.messages import BaseMessage
 
 from earmark.context.layout import kept_free
 from earmark.context.receipts import last_plan
-from earmark.context.window import evictions
+from earmark.context.window import evictions, is_crowded
 from earmark.nodes.agent import Agent
 from earmark.nodes.preferences import preferences_for
 from earmark.nodes.request import RequestBuilder
@@ -17,7 +17,8 @@ from earmark.text.tokens import count_message, count_text
 def needs_trim(agent: Agent, run: Run, state: State) -> bool:
     most = agent.settings.budget.max_messages
     earlier = max((index for index, each in enumerate(state["messages"]) if each.type == "human"), default=0)
-    return run.compact or (most is not None and earlier > most) or _looks_full(agent, state)
+    too_many = (most is not None and earlier > most) or is_crowded(state["messages"])
+    return run.compact or too_many or _looks_full(agent, state)
 
 
 def _looks_full(agent: Agent, state: State) -> bool:

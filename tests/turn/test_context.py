@@ -120,10 +120,10 @@ def test_more_parallel_calls_than_fit_are_still_answered(talk):
 def test_an_endless_tool_loop_keeps_the_request_in_view_and_stops_with_a_reply(talk):
     chat = talk(lambda messages: tool_call("fetch", size=1500), tools=[fetch], budget=Budget(3000))
     state = chat.say("Audit the ledger.")
-    assert len(chat.model.requests) == 26
+    assert len(chat.model.requests) == 13
     assert all(said(request) == "Audit the ledger." for request in chat.model.requests)
-    assert "25 rounds" in state["messages"][-1].content and not state["messages"][-1].tool_calls
-    assert len(chat.texts()) == 52
+    assert "the same results" in state["messages"][-1].content and not state["messages"][-1].tool_calls
+    assert len(chat.texts()) == 26
     chat.model.respond = lambda messages: "Fine."
     assert chat.say("Stop.")["messages"][-1].content == "Fine."
 

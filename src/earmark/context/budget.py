@@ -5,21 +5,31 @@ from dataclasses import dataclass
 from earmark.errors import BudgetError, UsageError
 
 MIN_ROOM = 160  # What a request needs beyond its fixed parts: the date, the tags of its notes, and a clipped message.
+_LEAST_DEFAULT, _MOST_DEFAULT = 8000, 64_000
 
 
 @dataclass(frozen=True)
 class Budget:
-    """`tokens` caps the whole input of every request. `max_messages` counts earlier turns' messages."""
+    """`tokens` caps the whole input of every request. `max_messages` counts earlier turns' messages.
 
-    tokens: int = 8000
+    Without `tokens`, the cap is a quarter of the model's known window, from 8,000 to 64,000.
+    """
+
+    tokens: int | None = None
     max_messages: int | None = None
     summarize: bool = True
 
     def __post_init__(self) -> None:
-        if type(self.tokens) is not int or self.tokens < 1:
+        if self.tokens is not None and (type(self.tokens) is not int or self.tokens < 1):
             raise UsageError(f"a budget's tokens must be a whole number above 0, not {self.tokens!r}")
         if self.max_messages is not None and (type(self.max_messages) is not int or self.max_messages < 0):
             raise UsageError(f"max_messages must be None or a whole number from 0, not {self.max_messages!r}")
+
+
+def ceiling(tokens: int | None, window: int | None) -> int:
+    """The most that a request may take, given the budget's tokens and the model's window, if either is known."""
+    tokens = tokens or min(max((window or 0) // 4, _LEAST_DEFAULT), _MOST_DEFAULT)
+    return min(tokens, window or tokens)
 
 
 def check_fits(limit: int, fixed: dict[str, int]) -> None:

@@ -7,7 +7,7 @@ Receipts store plans, so a plan holds ids, positions and checksums, and none of 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from langchain_core.messages import BaseMessage
 from typing_extensions import TypedDict
@@ -78,6 +78,7 @@ class Shape(TypedDict):
     bare: int  # This many go without their attachments.
     clips: list[list[int]]  # A message's index, and the tokens that it may take.
     merged: list[list[int]]  # The same for a message that is told as one with its tool results.
+    cleared: NotRequired[int]  # Among this many messages, each long tool result gives way to a line about it.
 
 
 class Mark(TypedDict):

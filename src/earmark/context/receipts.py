@@ -74,8 +74,12 @@ def with_request(
     }
 
 
-def with_reply(receipt: Json, reply: BaseMessage, ending: str | None) -> Json:
-    return receipt | {"open": bool(calls_of(reply)), "ending": ending}
+def with_reply(receipt: Json, reply: BaseMessage, ending: str | None, recent_calls: Sequence[str] = ()) -> Json:
+    """`recent_calls` is kept only while the turn goes on."""
+    receipt = receipt | {"open": bool(calls_of(reply)), "ending": ending, "recent_calls": [*recent_calls]}
+    if not receipt["open"]:
+        del receipt["recent_calls"]
+    return receipt
 
 
 def with_usage(receipt: Json, answer: BaseMessage) -> Json:

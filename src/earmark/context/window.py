@@ -1,21 +1,26 @@
 """The window: when and where to cut it, and how to fit it into a request."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property, partial
+from itertools import accumulate, pairwise
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from earmark.context.budget import MIN_ROOM
 from earmark.context.pairing import Group, grouped, with_pairs
 from earmark.context.plan import Shape
-from earmark.text.clipping import clip_message
+from earmark.text.clipping import cleared, clip_message
 from earmark.text.messages import attachments_of, full_text, text_of, without_reasoning
 from earmark.text.tokens import count_message
 
 # A cut keeps this share of the allowance. Rare, deep cuts save summaries and keep the prompt's start cached.
 _KEPT = 0.2
 _CURRENT = 0.6  # The share of the allowance that a request or tool result gets if it is too long to show whole.
+_WHOLE_RESULTS = 0.8  # The newest tool results are shown whole if they take no more than this share.
+# Each step handles the whole window, cleared results included. These two keep a late step as quick as an early one.
+_MOST_IN_TURN = 400  # Messages.
+_MOST_HELD = 16  # Times the allowance.
 _MIN_CLIP = 24
 _CLOSING = 40  # Calls that are told as one assistant's message need a user's message after them.
 
@@ -38,10 +43,16 @@ def unanswered_indexes(messages: Sequence[BaseMessage]) -> list[int]:
     return [index for index, pair in enumerate(pairwise(messages)) if pair[0].type == "human" == pair[1].type]
 
 
+def is_crowded(messages: Sequence[BaseMessage]) -> bool:
+    """Whether the current turn has too many messages in the window, however small they are."""
+    return len(messages) > _MOST_IN_TURN and request_of(messages[-_MOST_IN_TURN:]) is None
+
+
 @dataclass(frozen=True)
 class Allowance:
     window: int
     limit: int  # Of the whole request.
+    pageable: bool  # Whether the model has `read_message`.
 
     @property
     def per_message(self) -> int:
@@ -59,9 +70,37 @@ class _Window:
         self.previous_request = users[-2] if len(users) > 1 else 0
         self.current = sorted({self.request, len(groups) - 1}) if groups else []
         self.older = [index for index in range(len(groups)) if index not in self.current]
-        cap = allowance.per_message
-        self.sizes = {index: sum(min(count_message(each), cap) for each in groups[index]) for index in self.older}
-        self.current_size = min(sum(_size(groups[index]) for index in self.current), int(allowance.window * _CURRENT))
+        self._allowance = allowance
+        self.sizes = {index: self._older_size(groups[index]) for index in self.older}
+        size = sum(_size(groups[index]) for index in self.current)
+        whole = groups and groups[-1][-1].type == "tool" and size <= allowance.window * _WHOLE_RESULTS
+        self.current_size = size if whole else min(size, int(allowance.window * _CURRENT))
+        self.room = allowance.window - self.current_size  # For the older groups.
+        self.roomy = min(self.room, allowance.window // 2)  # If they take no more, the next cut is some way off.
+
+    def _older_size(self, messages: Iterable[BaseMessage]) -> int:
+        return sum(min(count_message(each), self._allowance.per_message) for each in messages)
+
+    @cached_property
+    def cleared_sizes(self) -> dict[int, int]:
+        clear = partial(cleared, pageable=self._allowance.pageable)
+        return {index: self._older_size(map(clear, self.groups[index])) for index in self.older}
+
+    def must_shrink(self, start: int, *, full: bool) -> bool:
+        return self.size_from(start) > (self.roomy if full else self.room)
+
+    def clearing_is_enough(self, start: int) -> bool:
+        lean = sum(size for index, size in self.cleared_sizes.items() if index >= start)
+        return lean <= self.roomy and sum(map(_size, self.groups[start:-1])) <= _MOST_HELD * self._allowance.window
+
+    def to_clear(self) -> int:
+        """How many messages lose their long tool results. The newest results stay, as far as there is room."""
+        spare = min(self.room - sum(self.cleared_sizes.values()), int(self._allowance.window * _KEPT))
+        for index in reversed(self.older):
+            spare -= (saved := self.sizes[index] - self.cleared_sizes[index])
+            if saved and spare < 0:
+                return sum(map(len, self.groups[: index + 1]))
+        return 0
 
     def size_from(self, start: int) -> int:
         return sum(size for index, size in self.sizes.items() if index >= start)
@@ -86,8 +125,10 @@ def evictions(
     """The messages that must leave the window, oldest first. To `compact` is to keep only the latest turn.
 
     A request that is `full` may be so because of its notes. Cutting only those would leave it full again soon.
+    None leave for lack of room if it is enough to clear old tool results, which `fit` then does.
     """
-    if max_messages is None and not (compact or full) and _size(messages) <= allowance.window:
+    crowded = is_crowded(messages)
+    if max_messages is None and not (compact or full or crowded) and _size(messages) <= allowance.window:
         return []
     window = _Window(grouped(messages), allowance)
     start = window.request if compact else 0
@@ -96,8 +137,8 @@ def evictions(
         while earlier > max_messages:
             earlier -= len(window.groups[start])
             start += 1
-    room = allowance.window - window.current_size
-    if window.size_from(start) > (min(room, allowance.window // 2) if full else room):
+    room = window.room
+    if window.must_shrink(start, full=full) and not window.clearing_is_enough(start):
         cut = window.start_within(min(room, int(allowance.window * _KEPT)))
         # "Shorten that" needs the turn before, however deep the cut.
         if window.size_from(window.previous_request) <= room * 0.75:
@@ -105,6 +146,9 @@ def evictions(
         while cut < window.request and not isinstance(window.groups[cut][0], HumanMessage):
             cut += 1
         start = max(start, cut)
+    if crowded:
+        recent = grouped(messages[-int(_MOST_IN_TURN * _KEPT) :])
+        start = max(start, len(window.groups) - len(recent) + 1)
     return [message for index in window.older if index < start for message in window.groups[index]]
 
 
@@ -116,6 +160,8 @@ def shaped(messages: Sequence[BaseMessage], shape: Shape) -> list[BaseMessage]:
     """The messages as a request shows them: validly paired, and clipped."""
     plain = [*map(without_reasoning, messages[: shape["plain"]]), *messages[shape["plain"] :]]
     paired = with_pairs([*map(_without_attachments, plain[: shape["bare"]]), *plain[shape["bare"] :]])
+    old = shape.get("cleared", 0)
+    paired[:old] = [cleared(message, pageable=shape["pageable"]) for message in paired[:old]]
     for index, tokens in shape["clips"]:
         if index < len(paired):
             paired[index] = clip_message(paired[index], tokens, pageable=shape["pageable"])
@@ -136,11 +182,14 @@ def _merged(group: Group, tokens: int) -> BaseMessage:
     return clip_message(kind("\n".join(map(full_text, group)), id=group[0].id), tokens, pageable=False)
 
 
-def fit(messages: Sequence[BaseMessage], allowance: Allowance, shape: Shape) -> tuple[list[int], Shape]:
+def fit(messages: Sequence[BaseMessage], allowance: Allowance, shape: Shape, *, full: bool) -> tuple[list[int], Shape]:
     """At a cut: the indexes of the messages to leave out, and the shape that brings the rest within the allowance."""
     pageable, cap = shape["pageable"], allowance.per_message
     window = _Window(grouped(shaped(messages, shape)), allowance)
-    groups, room = window.groups, allowance.window - window.current_size
+    if window.must_shrink(0, full=full) and (old := window.to_clear()):
+        shape = shape | {"cleared": old}
+        window = _Window(grouped(shaped(messages, shape)), allowance)
+    groups, room = window.groups, window.room
     # Clipping cannot shrink the framing of very many calls, so these are the sizes after it.
     older = {index: _size(_capped(groups[index], cap, pageable)) for index in window.older}
     while older and sum(older.values()) > room:
@@ -170,7 +219,9 @@ def fit(messages: Sequence[BaseMessage], allowance: Allowance, shape: Shape) -> 
         "clips": [],
         "merged": [],
     }
-    at = 0
+    at, starts = 0, [0, *accumulate(map(len, groups))]
+    if "cleared" in shape:
+        result["cleared"] = sum(len(groups[index]) for index in kept if starts[index] < shape["cleared"])
     for index in kept:
         if index in merged:
             result["merged"].append([at, merged[index]])

@@ -9,6 +9,9 @@ from earmark.text.messages import attachments_of, calls_of, dumps, is_reasoning,
 from earmark.text.tokens import count_message, count_text
 
 _MAX_CHARS_PER_TOKEN = 8
+# Old requests are rebuilt with these two and with the wording in `cleared`, so a change needs a new key in the plan.
+_WORTH_CLEARING = 200  # Tokens.
+_OPENING_CHARS = 40
 
 
 def clip_text(text: str, tokens: int, gap: Callable[[int, int], str] = lambda start, stop: " […] ") -> str:
@@ -66,6 +69,21 @@ def clip_message(message: BaseMessage, tokens: int, *, pageable: bool) -> BaseMe
         [*reasoning, *([{"type": "text", "text": text}] if text else []), *media] if reasoning or media else text
     )
     return clipped
+
+
+def is_worth_clearing(message: BaseMessage) -> bool:
+    return message.type == "tool" and count_message(message) > _WORTH_CLEARING
+
+
+def cleared(message: BaseMessage, *, pageable: bool) -> BaseMessage:
+    """A long tool result as one line: what it was, and how to read it again. Any other message stays as it is."""
+    if not is_worth_clearing(message):
+        return message
+    text = text_of(message)
+    opening = " ".join(text[:_OPENING_CHARS].split())
+    how = f'read_message(id="{message.id}")' if pageable else "repeat the call, if that is safe"
+    line = f'[Cleared: {len(text)} characters from {message.name or "a tool"}, "{opening}…". To read it: {how}]'
+    return message.model_copy(update={"content": line})
 
 
 def _signatures(message: BaseMessage, tokens: int) -> dict[str, Any]:

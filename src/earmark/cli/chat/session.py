@@ -20,7 +20,6 @@ from earmark.cli.listings import remembered
 from earmark.cli.terminal import one_line
 from earmark.errors import EarmarkError, UsageError
 from earmark.memory import Memory, database_of
-from earmark.models.chat.stop_reasons import ending_of
 from earmark.text.messages import calls_of, text_of
 from earmark.types import Json, Thread
 from earmark.user import UserMemory, owner_of
@@ -31,6 +30,8 @@ _ENDINGS = {
     "cut short": "The reply was cut short at the model's length limit. You can ask it to go on.",
     "filtered": "The reply was filtered by the model's provider. /undo takes the turn back.",
     "refused": "The model refused to answer. /undo takes the turn back.",
+    "stopped at the limit": "The job was stopped at the limit of tool rounds. You can ask it to go on.",
+    "stopped in a loop": "The job was stopped because it kept repeating itself. You can ask it to go on.",
 }
 
 
@@ -161,7 +162,7 @@ class Session:
             for call in calls_of(reply):
                 arguments = json.dumps(call["args"], ensure_ascii=False)
                 self.screen.notice(one_line(f"Tool: {call['name']} {arguments}", 120))
-            if ending := ending_of(reply):
+            if ending := event["model"]["receipt"].get("ending"):
                 self.screen.notice(_ENDINGS[ending])
             elif not (text.strip() or calls_of(reply)):
                 self.screen.notice("The model's reply was empty. /retry asks again.")

@@ -11,12 +11,14 @@ const PLACES = {
   system: ["Instructions", "System messages are kept apart from the window."],
 };
 const FLAGS = {
-  clipped: ["Clipped", "It was too long for a request, so the model saw only its start and end."],
+  clipped: ["Clipped", "A request showed only part of it: it was too long, or an old tool result."],
   added: ["Added", "No turn produced it, so it has no receipt."],
   "no reply": ["No reply", "The model call failed, was stopped or is still running, or the message was only stored."],
   "cut short": ["Cut short", "The model reached its limit on output before it had finished."],
   filtered: ["Filtered", "The provider’s content filter stopped this reply."],
   refused: ["Refused", "The model declined to answer."],
+  "stopped at the limit": ["Stopped", "The turn used all the rounds of tool calls that it was allowed."],
+  "stopped in a loop": ["Stopped", "The same tool calls kept giving the same results."],
 };
 export const meaningOf = (flag) => FLAGS[flag]?.[1];
 
