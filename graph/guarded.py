@@ -5,6 +5,7 @@ from contextlib import aclosing, closing
 from typing import Any, Self
 
 from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import DEFAULT_RECURSION_LIMIT
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, StateSnapshot, StateUpdate
 
@@ -92,7 +93,10 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
 
 def _carrying(config: RunnableConfig | None, run: Run) -> RunnableConfig:
     """The nodes find their run in the config."""
-    config = config or {}
+    config = (config or {}).copy()
+    # `batch`, `astream_events` and chains fill in every key, with a limit of 25 steps that the caller never asked for.
+    if config.get("recursion_limit") == DEFAULT_RECURSION_LIMIT and {"tags", "metadata", "callbacks"} <= config.keys():
+        del config["recursion_limit"]
     return {**config, "configurable": {**config.get("configurable", {}), _langgraph.RUN_KEY: run}}
 
 

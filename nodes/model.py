@@ -9,6 +9,7 @@ from earmark.context.budget import MIN_ROOM
 from earmark.context.pairing import with_sound_calls
 from earmark.context.plan import refs
 from earmark.context.receipts import Request, with_reply, with_request, with_usage
+from earmark.context.stopping import last_reply, recent_calls
 from earmark.database import Database
 from earmark.errors import ModelError
 from earmark.history import edits
@@ -26,7 +27,6 @@ from earmark.nodes.agent import Agent
 from earmark.nodes.request import RequestBuilder
 from earmark.nodes.run import Run
 from earmark.nodes.state import State
-from earmark.nodes.stopping import last_reply, recent_calls, stopped
 from earmark.nodes.trim import to_evict
 from earmark.stores import journal, transcript, waiting_calls
 from earmark.text.inputs import checked_message
@@ -63,10 +63,12 @@ def model(agent: Agent, run: Run, state: State) -> Steps[State]:
     if isinstance(answer, Exception):
         return _with_lower_limit(agent, state, request, answer)
     message = made_safe(with_sound_calls(checked_message(message_chunk_to_message(answer))))
-    if stop := stopped(agent.settings, state):
-        message = last_reply(message, stop, agent.settings)
+    if builder.stop:
+        message = last_reply(message, builder.stop, agent.settings.max_tool_rounds)
     receipt = with_usage(with_request(state["receipt"], request, state["messages"], cursor, run.thread_id), answer)
-    receipt = with_reply(receipt, message, stop or ending_of(answer), recent_calls(state))
+    receipt = with_reply(
+        receipt, message, builder.stop or ending_of(answer), recent_calls(state["receipt"], state["messages"])
+    )
     return _store_reply(database, run, state, message, receipt)
 
 

@@ -11,6 +11,7 @@ from earmark.context.layout import Layout
 from earmark.context.pairing import with_pairs
 from earmark.context.plan import Mark, Note, Plan, Reason, Shape, checksum, request_checksum, with_positions
 from earmark.context.receipts import Request, last_plan
+from earmark.context.stopping import stopped
 from earmark.context.window import Allowance, fit, fit_more, request_of, shaped, unanswered_indexes
 from earmark.history.sources import look_up
 from earmark.learning.local.statements import read_statements
@@ -18,7 +19,6 @@ from earmark.nodes.agent import Agent, run_instructions
 from earmark.nodes.gathering import Gatherer
 from earmark.nodes.run import Run
 from earmark.nodes.state import State
-from earmark.nodes.stopping import stopped
 from earmark.stores import transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
@@ -37,7 +37,8 @@ class RequestBuilder:
         self._system = [*map(checksum, state.get("system", ()))]
         self._setup = checksum([agent.setup, run_instructions(state), run.scope, run.owners])
         self._found = Gatherer(agent, run, state)
-        if stopped(agent.settings, state):
+        self.stop = stopped(state["receipt"], self._window, agent.settings.max_tool_rounds)
+        if self.stop:
             self._found.material = replace(self._found.material, last_round=True)
         self._pins = [*map(checksum, self._found.system_pins)]
 

@@ -26,7 +26,7 @@ from earmark.types import Entry
 _log = logging.getLogger("earmark")
 
 _MAX_CHUNKS = 4  # In one step, so that a long backlog slows several turns a little and none a lot.
-_PAGE = 400
+_PAGE = 600  # Messages: more than a job's window holds, so that one cut needs one summary.
 _PAUSE = 4  # After a timeout, no summary is tried for this many timeouts: a hung model must not delay every turn.
 
 # The new summary and how many messages it took in, or why there is none.

@@ -65,7 +65,9 @@ class Talk:
         state = self.graph.invoke({"messages": messages}, config(thread, user, **options))
         for request in self.model.requests[before:]:
             assert_paired(request)
-            assert size(request) + state["receipt"]["tokens"]["tools"] <= (self.budget.tokens or state["receipt"]["budget"])
+            assert size(request) + state["receipt"]["tokens"]["tools"] <= (
+                self.budget.tokens or state["receipt"]["budget"]
+            )
         return state
 
     def chatter(self, turns, thread="t", **options):

@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from earmark.context.budget import MIN_ROOM
 from earmark.context.pairing import Group, grouped, with_pairs
 from earmark.context.plan import Shape
-from earmark.text.clipping import cleared, clip_message
+from earmark.text.clipping import cleared, clip_message, even_share
 from earmark.text.messages import attachments_of, full_text, text_of, without_reasoning
 from earmark.text.tokens import count_message
 
@@ -253,11 +253,8 @@ def _capped(group: Group, cap: int, pageable: bool) -> Group:
 
 
 def _even_cap(group: Group, room: int, pageable: bool) -> int | None:
-    """Short messages stay whole, and long ones share the rest evenly. None if there are more than there is room for."""
+    """None if there are more messages than there is room for."""
     if _size(group) <= room:
         return room
-    sizes, left = sorted(map(count_message, group)), room
-    while sizes[0] * len(sizes) <= left:
-        left -= sizes.pop(0)
-    cap = left // len(sizes)
+    cap = even_share(map(count_message, group), room)
     return cap if cap >= _MIN_CLIP and _size(_capped(group, cap, pageable)) <= room else None

@@ -1,6 +1,6 @@
 """Showing the start and end of what is too long to show whole."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -35,6 +35,15 @@ def leading(text: str, tokens: int) -> str:
     while text and (size := count_text(text)) > tokens:
         text = text[: int(len(text) * min(0.95, tokens / size))]
     return text
+
+
+def even_share(sizes: Iterable[int], room: int) -> int:
+    """The cap under which all fit in the room: short ones stay whole, and long ones share the rest evenly."""
+    waiting = sorted(sizes, reverse=True)
+    left = room
+    while waiting and waiting[-1] * len(waiting) <= left:
+        left -= waiting.pop()
+    return left // len(waiting) if waiting else room
 
 
 def clip_message(message: BaseMessage, tokens: int, *, pageable: bool) -> BaseMessage:

@@ -1,5 +1,6 @@
 """Ends a job early, at the limit of rounds or when it only repeats itself, and says so."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
@@ -8,9 +9,8 @@ from earmark.context import prompt
 from earmark.context.pairing import grouped
 from earmark.context.plan import checksum
 from earmark.context.receipts import own_requests
-from earmark.nodes.agent import Settings
-from earmark.nodes.state import State
 from earmark.text.messages import calls_of, text_of
+from earmark.types import Json
 
 Stop = Literal["stopped at the limit", "stopped in a loop"]
 
@@ -18,9 +18,8 @@ Stop = Literal["stopped at the limit", "stopped in a loop"]
 _SHORTEST, _LONGEST = 6, 32
 
 
-def recent_calls(state: State) -> list[str]:
+def recent_calls(receipt: Json, messages: Sequence[BaseMessage]) -> list[str]:
     """A checksum of each of the turn's latest calls with its result. The receipt keeps them: the window may not."""
-    receipt, messages = state["receipt"], state["messages"]
     if not (own_requests(receipt) and messages and messages[-1].type == "tool"):
         return []
     head, *answers = grouped(messages)[-1]
@@ -31,20 +30,20 @@ def recent_calls(state: State) -> list[str]:
     return [*receipt.get("recent_calls", ()), *latest][-2 * _LONGEST :]
 
 
-def stopped(settings: Settings, state: State) -> Stop | None:
+def stopped(receipt: Json, messages: Sequence[BaseMessage], max_rounds: int) -> Stop | None:
     """Why the next reply may call no tools, if it may not."""
-    calls = recent_calls(state)
+    calls = recent_calls(receipt, messages)
     if any({*calls[-size:]} == {*calls[-2 * size : -size]} for size in range(_SHORTEST, len(calls) // 2 + 1)):
         return "stopped in a loop"
-    return "stopped at the limit" if own_requests(state["receipt"]) >= settings.max_tool_rounds else None
+    return "stopped at the limit" if own_requests(receipt) >= max_rounds else None
 
 
-def last_reply(reply: BaseMessage, stop: Stop, settings: Settings) -> BaseMessage:
+def last_reply(reply: BaseMessage, stop: Stop, max_rounds: int) -> BaseMessage:
     """The reply without its calls. It says why it is the last, since one that was asked for can pass for success."""
     why = (
         "because the same tool calls kept giving the same results"
         if stop == "stopped in a loop"
-        else f"after {settings.max_tool_rounds} rounds of tool calls, the limit for one turn"
+        else f"after {max_rounds} rounds of tool calls, the limit for one turn"
     )
     text = prompt.joined([text_of(reply), f"I stopped {why}. If work is left, tell me to continue."])
     return AIMessage(text) if calls_of(reply) else reply.model_copy(update={"content": text})
