@@ -66,9 +66,8 @@ def model(agent: Agent, run: Run, state: State) -> Steps[State]:
     if builder.stop:
         message = last_reply(message, builder.stop, agent.settings.max_tool_rounds)
     receipt = with_usage(with_request(state["receipt"], request, state["messages"], cursor, run.thread_id), answer)
-    receipt = with_reply(
-        receipt, message, builder.stop or ending_of(answer), recent_calls(state["receipt"], state["messages"])
-    )
+    calls = recent_calls(state["receipt"], state["messages"])
+    receipt = with_reply(receipt, message, builder.stop or ending_of(answer), calls)
     return _store_reply(database, run, state, message, receipt)
 
 

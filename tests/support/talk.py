@@ -63,11 +63,10 @@ class Talk:
         messages = message if isinstance(message, list) else [("user", message)]
         before = len(self.model.requests)
         state = self.graph.invoke({"messages": messages}, config(thread, user, **options))
+        limit = self.budget.tokens or 8000  # The stand-in's window is unknown.
         for request in self.model.requests[before:]:
             assert_paired(request)
-            assert size(request) + state["receipt"]["tokens"]["tools"] <= (
-                self.budget.tokens or state["receipt"]["budget"]
-            )
+            assert size(request) + state["receipt"]["tokens"]["tools"] <= limit
         return state
 
     def chatter(self, turns, thread="t", **options):

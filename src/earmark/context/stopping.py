@@ -32,7 +32,7 @@ def recent_calls(receipt: Json, messages: Sequence[BaseMessage]) -> list[str]:
 
 def stopped(receipt: Json, messages: Sequence[BaseMessage], max_rounds: int) -> Stop | None:
     """Why the next reply may call no tools, if it may not."""
-    calls = recent_calls(receipt, messages)
+    calls = recent_calls(receipt, messages) if own_requests(receipt) > 1 else []  # One round is no loop.
     if any({*calls[-size:]} == {*calls[-2 * size : -size]} for size in range(_SHORTEST, len(calls) // 2 + 1)):
         return "stopped in a loop"
     return "stopped at the limit" if own_requests(receipt) >= max_rounds else None

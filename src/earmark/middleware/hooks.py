@@ -9,7 +9,7 @@ from langgraph.config import get_config
 from langgraph.types import Command
 
 from earmark import _langgraph
-from earmark.context.budget import Budget
+from earmark.context.budget import Budget, ceiling
 from earmark.context.window import since_given
 from earmark.errors import AccessError, UsageError, missing_extra
 from earmark.memory import Memory, database_of
@@ -20,7 +20,7 @@ from earmark.models.chat.adapting import adapted
 from earmark.models.chat.tool_schemas import portable
 from earmark.models.chat.wrappers import bindable
 from earmark.nodes import admission
-from earmark.nodes.agent import Agent, Settings
+from earmark.nodes.agent import MAX_TOOL_ROUNDS, Agent, Settings
 from earmark.nodes.memory_tools import make_memory_tools
 from earmark.nodes.run import Run
 from earmark.nodes.state import State, with_new_window
@@ -84,7 +84,7 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         default_user: str | None = None,
         memory_tools: bool = True,
         recall: bool = True,
-        max_tool_rounds: int = 25,
+        max_tool_rounds: int = MAX_TOOL_ROUNDS,
         summary_timeout: float = 60,
     ) -> None:
         self._database = database_of(memory)
@@ -212,8 +212,9 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
             return
         run = self._run(hold, state)
         turn.withdraw(self._database, run, state, hold.reply_id)
+        limit = state.get("receipt", {}).get("budget") or ceiling(self._settings.budget.tokens, None)
         # The host may have added to the state since the reply, as a structured response does.
-        admission.complete(self._database, run, state if state.get("cursor") else None, self._settings.budget.tokens)
+        admission.complete(self._database, run, state if state.get("cursor") else None, limit)
 
 
 def _options() -> Json:
