@@ -24,6 +24,7 @@ from earmark.graph.guarded import GuardedGraph
 from earmark.graph.schema import schemas_with
 from earmark.graph.wiring import ToolTask, Wiring, bind, hosted_tools
 from earmark.memory import Memory, database_of
+from earmark.models.chat.tool_schemas import portable
 from earmark.nodes.agent import MAX_TOOL_ROUNDS, Agent, Settings, warn_of_no_tools
 from earmark.nodes.model import model as model_step
 from earmark.nodes.preferences import resolve_preferences
@@ -121,7 +122,7 @@ def build_graph(
         memory_tools = False
     direct = frozenset(tool.name for tool in every if tool.return_direct)
     settings = Settings(budget or Budget(), summarizer, summary_timeout, recall, memory_tools, max_tool_rounds, direct)
-    schemas = [*map(convert_to_openai_tool, every), *hosted_tools(tools)]
+    schemas = [*(convert_to_openai_tool(portable(tool)) for tool in every), *map(portable, hosted_tools(tools))]
     text, function = ("", instructions) if callable(instructions) else (instructions, None)
     agent = Agent(database, model, with_tools, schemas, text, settings)
     turn = _turn(Wiring(agent, function), every, state_schema)
