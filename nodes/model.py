@@ -8,7 +8,7 @@ from earmark import log
 from earmark.context.budget import MIN_ROOM
 from earmark.context.pairing import with_sound_calls
 from earmark.context.plan import refs
-from earmark.context.receipts import Request, with_reply, with_request, with_usage
+from earmark.context.receipts import Request, split, with_reply, with_request, with_usage
 from earmark.context.stopping import last_reply, recent_calls
 from earmark.database import Database
 from earmark.errors import ModelError
@@ -122,5 +122,11 @@ def _store_reply(database: Database, run: Run, state: State, message: BaseMessag
             waiting_calls.reset(sql, thread, str(message.id), (call["id"] for call in calls))
         edits.note_state(sql, thread, state)
         if asked := known.get(receipt["turn"]):
-            journal.put_receipt(sql, thread, asked.position, receipt)
+            part, receipt = split(receipt)
+            if part:
+                journal.add_part(sql, thread, thread.size - 2, part)  # At the request's last message.
+            journal.update_receipt(sql, thread, asked.position, receipt)
+            receipt = receipt if calls else journal.whole(sql, thread, asked.position, receipt)
+    if asked and part and calls:  # A job can write thousands of checkpoints before its turn ends.
+        database.checkpointer.thin(run.thread_id, database.keep_checkpoints)
     return State(messages=[message], cursor=cursor, receipt=receipt)

@@ -51,22 +51,22 @@ class Job:
 
     def check_requests(self):
         """Each is valid, in budget, rebuilt exactly, and the one before it plus more unless there was a cut."""
-        requests, receipts = self.model.requests, self.memory.user("ana").receipts("t")
+        requests, stored = self.model.requests, self.memory.user("ana").receipts("t")
         with database_of(self.memory).reading("ana", "t") as (sql, thread):
-            rebuilt = [each for receipt in receipts for each in replay(sql, thread, receipt)]
+            rebuilt = [each for receipt in stored for each in replay(sql, thread, receipt)]
         assert [each.exact for each in rebuilt] == [True] * len(requests)
         assert [flat(each.messages) for each in rebuilt] == [flat(each[1:]) for each in requests]
         for request in requests:
             assert_paired(request)
-            assert size(request) + receipts[-1]["tokens"]["tools"] <= receipts[-1]["budget"]
+            assert size(request) + stored[-1]["tokens"]["tools"] <= stored[-1]["budget"]
         cuts = sum(not flat(after).startswith(flat(before)) for before, after in pairwise(requests))
-        assert cuts < sum(len(receipt["sent"]) for receipt in receipts)
+        assert cuts < sum(len(receipt["sent"]) for receipt in stored)
         return cuts
 
 
 @pytest.fixture
 def memory(tmp_path):
-    with Memory.open(tmp_path / "jobs.db", embeddings=None) as memory:
+    with Memory.open(tmp_path / "jobs.db", embeddings=None, keep_checkpoints=4) as memory:
         yield memory
 
 
@@ -208,3 +208,56 @@ def test_langchains_limit_of_25_steps_does_not_end_a_job(memory, way):
     else:
         RunnableLambda(lambda given: graph.invoke(given, config())).invoke(given)
     assert memory.user("ana").transcript("t")[-1].text == "Done."
+
+
+@pytest.fixture
+def either_backend(location):
+    with Memory.open(location, embeddings=None) as memory:
+        yield memory
+
+
+@pytest.fixture
+def low_bounds(monkeypatch):
+    """So that a short job passes them several times."""
+    monkeypatch.setattr("earmark.context.receipts._MOST_IN_HAND", 5)
+    monkeypatch.setattr("earmark.context.window._MOST_IN_TURN", 20)
+
+
+@both
+def test_the_state_stays_small_and_the_receipt_whole(memory, build, low_bounds):
+    job, database = Job(memory, reads(50, 50), build), database_of(memory)
+    checkpoints, states = [], []
+    for state in job.graph.stream({"messages": [("user", GOAL)]}, config(), stream_mode="values"):
+        states.append(state)
+        checkpoints.append(database.checkpointer.count("t"))
+    working = [each for each in states if each.get("receipt", {}).get("open")]
+    assert max(len(each["messages"]) for each in working) <= 22 and max(checkpoints) < 50
+    assert max(len(each["receipt"][key]) for each in working for key in ("requests", "evicted", "sent")) <= 22
+    receipt = states[-1]["receipt"]
+    assert len(receipt["requests"]) == 51 and len(receipt["evicted"]) + len(states[-1]["messages"]) == 102
+    job.run("Thanks.")
+    assert memory.user("ana").receipts("t")[0] == receipt
+    assert len(job.summarizer.requests) == job.check_requests()
+    assert [*job.graph.get_state_history(config())]
+
+
+def test_the_parts_of_a_receipt_are_counted_forgotten_and_undone_with_it(either_backend, low_bounds):
+    memory = either_backend
+    job, user = Job(memory, reads(40, 50), max_tool_rounds=20), memory.user("ana")
+
+    def rows():
+        with database_of(memory).backend.read() as sql:
+            return [text for (text,) in sql.rows("SELECT receipt FROM receipts")]
+
+    given = {"messages": [("user", GOAL)]}
+    state = job.graph.invoke(given, config(preferences={"language": "Occitan"}))
+    assert (state["receipt"]["ending"], len(state["receipt"]["requests"])) == ("stopped at the limit", 21)
+    first = rows()
+    job.run("Continue.")
+    both_turns = rows()
+    assert len(both_turns) > len(first) > 1 and sum("Occitan" in each for each in first) > 1
+    user.forget("Occitan")
+    assert not any("Occitan" in each for each in rows())
+    assert [len(each["requests"]) for each in user.receipts("t")] == [21, 21]
+    user.undo("t")
+    assert len(rows()) == 1

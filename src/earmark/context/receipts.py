@@ -11,6 +11,7 @@ from earmark.text.messages import calls_of
 from earmark.types import Cursor, Json
 
 PARTS = ("instructions", "tools", "preferences", "facts", "pins", "task", "summary", "window", "recall")
+_MOST_IN_HAND = 50  # Requests. Past this, a cut sets the earlier ones aside.
 _WRITE_PRICE, _READ_PRICE = 1.25, 0.1
 
 
@@ -33,12 +34,31 @@ def new_receipt(turn: str | None, previous: Json) -> Json:
 
 def reopened(receipt: Json) -> Json:
     """For a further agent that answers in the same turn. It adds its requests to those of the others."""
-    return receipt | {"open": True, "overflows": 0, "earlier_requests": len(receipt["requests"])}
+    return receipt | {"open": True, "overflows": 0, "earlier_requests": _all_requests(receipt)}
 
 
 def own_requests(receipt: Json) -> int:
     """How many requests the agent that is answering has made in this turn."""
-    return len(receipt["requests"]) - int(receipt.get("earlier_requests", 0))
+    return _all_requests(receipt) - int(receipt.get("earlier_requests", 0))
+
+
+def _all_requests(receipt: Json) -> int:
+    return len(receipt["requests"]) + int(receipt.get("set_aside", 0))
+
+
+def split(receipt: Json) -> tuple[Json | None, Json]:
+    """A long job's earlier part, to be stored once, and the rest, which every step writes again.
+
+    It splits just after a cut, when the plans before the last can no longer change.
+    """
+    plans, sizes = receipt.get("sent", []), receipt["requests"]
+    if len(sizes) <= _MOST_IN_HAND or len(plans) < 2 or len(plans[-1]["requests"]) > 1:
+        return None, receipt
+    part = {"sent": plans[:-1], "requests": sizes[:-1], "evicted": receipt["evicted"], "clipped": receipt["clipped"]}
+    # The recall tool needs to know which messages of the window are not shown whole.
+    rest = {"sent": plans[-1:], "requests": sizes[-1:], "evicted": [], "set_aside": _all_requests(receipt) - 1}
+    gone = {*receipt["evicted"]}
+    return part, receipt | rest | {"clipped": [each for each in receipt["clipped"] if each not in gone]}
 
 
 def last_plan(receipt: Json) -> Plan | None:
