@@ -1,4 +1,4 @@
-"""The example agent and the summary benchmark, with the real OpenAI client and a scripted stand-in for the model."""
+"""The chat, the example agent and the summary benchmark, with the real OpenAI client and a scripted stand-in for the model."""
 
 import io
 import runpy
@@ -6,8 +6,17 @@ import sys
 from pathlib import Path
 
 from openai_server import calls
+from terminal import earmark
 
 ROOT = Path(__file__).parents[2]
+
+
+def test_the_chat_says_that_a_job_was_stopped(model_server, monkeypatch):
+    monkeypatch.setenv("EARMARK_EMBEDDINGS", "off")
+    model_server.script(*[calls("recall", query="kettle") for _ in range(12)], "Nothing yet.", "Carrying on.")
+    result = earmark("chat", lines=["Look into it.", "Continue."])
+    assert "Nothing yet.\n\nI stopped because" in result.out and "Carrying on." in result.out
+    assert result.err.count("The job was stopped because it kept repeating itself") == 1
 
 
 def test_the_coding_agent_is_killed_resumes_and_asks_before_each_command(model_server, monkeypatch, capfd):
