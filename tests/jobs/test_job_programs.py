@@ -1,4 +1,4 @@
-"""The chat, the example agent and the summary benchmark, with the real OpenAI client and a scripted stand-in for the model."""
+"""The chat, the example agent and the summary benchmark, with OpenAI's client and a scripted stand-in model."""
 
 import io
 import runpy

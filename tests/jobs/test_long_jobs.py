@@ -7,6 +7,7 @@ from itertools import pairwise
 import pytest
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import RunnableLambda
+from langgraph.errors import GraphRecursionError
 
 from earmark import Budget, Memory, build_graph
 from earmark.context import prompt
@@ -208,6 +209,15 @@ def test_langchains_limit_of_25_steps_does_not_end_a_job(memory, way):
     else:
         RunnableLambda(lambda given: graph.invoke(given, config())).invoke(given)
     assert memory.user("ana").transcript("t")[-1].text == "Done."
+
+
+@both
+def test_the_callers_own_recursion_limit_raises_and_the_job_can_be_continued(memory, build):
+    graph = Job(memory, reads(16, 50), build).graph
+    with pytest.raises(GraphRecursionError):
+        graph.invoke({"messages": [("user", GOAL)]}, config() | {"recursion_limit": 25})
+    state = graph.invoke(None, config())
+    assert (state["messages"][-1].text, len(state["receipt"]["requests"])) == ("Done.", 17)
 
 
 @pytest.fixture

@@ -44,7 +44,7 @@ RESULTS = {
     "tickets create 'Invoicing cutover'": "Created ticket OPS-48213.",
     "backup --verify": f"{checked_module(0)}\nThe snapshot to roll back to is snap-7f3c9a.",
     "edit deploy/cutover_plan.yaml": "Saved.",
-    "replicate --all": "ERROR: cannot replicate table ledger_archive: it has no primary key. The other 41 tables are on.",
+    "replicate --all": "ERROR: cannot replicate table ledger_archive: it has no primary key. The other tables are on.",
 }
 SAID = [
     "I will open a ticket first.",
