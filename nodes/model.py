@@ -17,6 +17,7 @@ from earmark.models.chat.asking import Ask, Steps
 from earmark.models.chat.failures import (
     describe_failure,
     is_filtered_reply,
+    is_over_in_bytes,
     is_rejection,
     overflow_limit,
     refuses_tools,
@@ -79,9 +80,9 @@ def _rejectable(request: Request) -> tuple[list[int], int]:
 
 def _with_lower_limit(agent: Agent, state: State, request: Request, error: Exception) -> State:
     """Raise, unless the request was too large and a smaller one can be made."""
-    if (window := overflow_limit(error)) is not None:
+    attached = any(map(attachments_of, request.messages))
+    if (window := overflow_limit(error)) is not None and not (attached and is_over_in_bytes(error)):
         floor = sum(agent.fixed(state).values()) + MIN_ROOM
-        attached = any(map(attachments_of, request.messages))
         if lower := agent.limit.lower(sum(request.plan["tokens"].values()), window, floor=floor, attachments=attached):
             receipt = state["receipt"]
             return State(receipt=receipt | {"overflows": receipt["overflows"] + 1, "budget": lower})
