@@ -1,6 +1,6 @@
 """Measures what recall puts in the request that the model gets. This is retrieval, not answer accuracy.
 
-Usage: python scripts/bench/recall.py --unrelated PROMPTS [--locomo FILE] [--persona FILE] [--memora FILE] [--keywords]
+Usage: python scripts/bench/recall/unasked.py --unrelated PROMPTS [--locomo FILE] [--persona FILE] [--memora FILE]
 
 Each history is stored with `add_messages`. Each question then opens a new thread of the real graph, with the default
 settings and a stand-in model, and is undone afterwards. A piece of evidence counts if all of its text is in the
@@ -19,13 +19,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-import recall_sets
-from recall_sets import History
+from histories import History, locomo, memora, persona, read
 
 from earmark import Memory, build_graph
 from earmark.testing import StandInModel
 
-SETS = {"locomo": recall_sets.locomo, "persona": recall_sets.persona, "memora": recall_sets.memora}
+SETS = {"locomo": locomo, "persona": persona, "memora": memora}
 UNRELATED = 200  # For each set.
 
 
@@ -77,7 +76,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the stored histories here for the next run")
     arguments = parser.parse_args()
     embeddings, held_out = None if arguments.keywords else "auto", not arguments.tuning
-    unrelated = recall_sets.read(arguments.unrelated)[held_out::2]
+    unrelated = read(arguments.unrelated)[held_out::2]
     unrelated = unrelated[:: max(1, len(unrelated) // UNRELATED)][:UNRELATED]
     print(f"{'':8} questions  evidence  characters added  to an unrelated one")
     for name, load in SETS.items():

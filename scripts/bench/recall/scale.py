@@ -1,6 +1,6 @@
 """Measures recall's time and memory for users with 1,000 and 100,000 messages, among 1,000 other users.
 
-Usage: python scripts/bench/recall_scale.py [--messages 100000] [--others 1000]
+Usage: python scripts/bench/recall/scale.py [--messages 100000] [--others 1000]
 
 Messages are made of random words with Zipf frequencies. A stand-in embedder (sums of random word vectors, 384
 dimensions) takes the place of a model, so the times leave out the embedding of the query, which does not grow.

@@ -1,4 +1,4 @@
-"""The conversations and questions of recall.py, each split into a part to tune on and a part that is held out."""
+"""Conversations and questions on them, each split into a part to tune on and a part that is held out."""
 
 import json
 import re
@@ -50,7 +50,7 @@ def locomo(path: Path) -> Iterator[History]:
             time = datetime.strptime(chat[f"{session}_date_time"], "%I:%M %p on %d %B, %Y")
             threads.append(
                 [
-                    _said(each["speaker"] == chat["speaker_a"], each["text"], time, name=each["speaker"])
+                    said_by(each["speaker"] == chat["speaker_a"], each["text"], time, name=each["speaker"])
                     | {"id": each["dia_id"]}
                     for each in chat[session]
                 ]
@@ -68,13 +68,13 @@ def locomo(path: Path) -> Iterator[History]:
 def persona(path: Path) -> Iterator[History]:
     """Forty chats between strangers stand for one pair's history. The first forty are for tuning."""
     chats = [each["dialogue"] for each in read(path)]
-    lines = (Path(__file__).parent / "data" / "recall_questions.tsv").read_text(encoding="utf-8").splitlines()
+    lines = (Path(__file__).parent / "persona_questions.tsv").read_text(encoding="utf-8").splitlines()
     labels = [line.split("\t") for line in lines if not line.startswith("#")]
     for first in (0, 450):
         numbers = range(first, first + 440, 11)
         threads = [
             [
-                _said(name == "Alex", text, datetime(2025, 1, 1) + timedelta(days=day), name=name)
+                said_by(name == "Alex", text, datetime(2025, 1, 1) + timedelta(days=day), name=name)
                 for turn in chats[number]
                 for name, text in zip(("Alex", "Sam"), turn, strict=True)
                 if text != "__SILENCE__"
@@ -104,13 +104,13 @@ def memora(path: Path) -> Iterator[History]:
             said = " ".join(text for text, _ in own[max(0, stop - 5) : stop])
             reply = "\n\n".join(text for role, text, _ in chat["turns"] if role != "user")
             time = datetime.fromisoformat(chat["date"])
-            threads.append([_said(True, said, time), _said(False, reply, time)])
-            if telling is not None and (question := _question_on(chat)):
+            threads.append([said_by(True, said, time), said_by(False, reply, time)])
+            if telling is not None and (question := question_on(chat)):
                 evidence[question].append(own[telling][0])
         yield History(user, number >= 2, threads, [Question(*pair) for pair in evidence.items()])
 
 
-def _question_on(chat: dict[str, Any]) -> str | None:
+def question_on(chat: dict[str, Any]) -> str | None:
     details = chat["details"]
     item, subject = details.get("item"), details.get("category") or details.get("subcategory")
     if chat["type"] == "goal":
@@ -126,5 +126,5 @@ def _question_on(chat: dict[str, Any]) -> str | None:
     return TASTES.get(subject)
 
 
-def _said(by_user: bool, text: str, time: datetime, **fields: str) -> dict[str, Any]:
+def said_by(by_user: bool, text: str, time: datetime, **fields: str) -> dict[str, Any]:
     return {"role": "user" if by_user else "assistant", "content": text, "time": time, **fields}
