@@ -162,6 +162,38 @@ def test_an_answer_is_found_by_the_question_before_it(memory):
     assert "QX7" in unasked(memory, "what was my booking reference?")
 
 
+def test_a_question_that_tells_something_ranks_as_a_statement_does(memory):
+    told = (
+        "We moved the ledger to port 8841 behind the proxy on the staging cluster, so how do I open the firewall?"
+    )
+    say(memory, "a", told)
+    say(memory, "b", "Is the ledger slow?")
+    say(memory, "c", "A ledger keeps the accounts of a business, and every entry in it has a debit.", role="assistant")
+    assert texts(memory, "ledger")[0] == told
+
+
+def test_a_message_is_found_by_the_words_of_its_long_reply(memory):
+    say(memory, "t", "Two people got the same seat.", id="told")
+    say(memory, "t", " ".join([*filler(20), "That is a race condition.", *filler(20)]), role="assistant", id="reply")
+    user = memory.user("ann")
+    assert {each.message_id for each in user.recall("race condition")} == {"told", "reply"}
+    assert [each.message_id for each in user.recall("What did you say about the race condition?")] == ["reply"]
+
+
+@pytest.mark.parametrize(
+    ("query", "first"),
+    [
+        ("What was your advice on sourdough?", "Feed my sourdough."),
+        ("How did my sourdough do? Keep your answer short.", "My sourdough sank."),
+        ("What is your advice for my sourdough?", "My sourdough sank."),
+    ],
+)
+def test_the_user_comes_first_unless_an_earlier_reply_is_asked_for(memory, query, first):
+    say(memory, "a", "My sourdough sank.")
+    say(memory, "b", "Feed my sourdough.", role="assistant")
+    assert texts(memory, query)[0] == first
+
+
 def test_the_named_speaker_or_else_the_user_comes_first(memory):
     say(memory, "a", "The sourdough rose.", name="Ann")
     say(memory, "b", "The sourdough sank.", name="Bob Lee", role="assistant")

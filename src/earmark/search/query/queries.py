@@ -19,7 +19,7 @@ _SENTENCE = re.compile(r"(?:[^.!?\n。！？]|\.(?=\S))+[.!?。！？]*")
 _FOR_TIME = re.compile(r"\b(?:when (?:did|was|were|is|will|do)|how long|(?:what|which) (?:date|day|month|year))", re.I)
 _FOR_REPLY = re.compile(
     r"(?i)(?<!can )(?<!could )(?<!would )(?<!do )\byou (?:sa|t|g|wr|recomm|sugg|advi|expl|ment|provid|list|creat|made)"
-    r"|\byour (?:answer|reply|advice|suggestion|recommendation)"
+    r"|\b(?:(?:was|were) your|your (?:earlier|last|previous)) (?:answer|reply|advice|suggestion|recommendation)"
 )
 _NAME = re.compile(r"(\w+)(?:['’]s\b)?")
 

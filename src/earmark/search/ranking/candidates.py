@@ -106,12 +106,22 @@ class Lookup:
     def _with_neighbours(self, ranking: Ranking, ids: set[int]) -> list[Passage]:
         found = [each for source in self._sources for each in source.fetch(ids)]
         ranking.add(found)
+        if not self._narrow:
+            prompts = self._prompts(ranking, found)
+            ranking.add(prompts)
+            found += prompts
         # Reading neighbours is most of the work, so it is done only for the passages that lead without them.
         leaders = [each for _, each in ranking.scored(found) if each.whole][: self._effort.leaders]
         around = [each for source in self._sources for each in source.around([*leaders, *ranking.echoes], LENT, found)]
         ranking.add(around)
         # Of a long message, only a passage that was found for itself is worth showing.
         return found + [each for each in around if each.whole and each.id not in self._skip]
+
+    def _prompts(self, ranking: Ranking, found: Sequence[Passage]) -> list[Passage]:
+        """The user's messages that its long replies answer, but for those already found."""
+        replies = [parts[0] for parts in ranking.long_replies.values()]
+        before = (each for source in self._sources for each in source.around(replies, [-1], found))
+        return [each for each in before if each.role == "user" and each.id not in self._skip]
 
     def _worth_recalling(self, passage: Passage, query: Query, ranking: Ranking, relevance: Relevance) -> bool:
         if self._narrow:

@@ -16,6 +16,7 @@ Scored = tuple[float, Passage]
 
 _STEP = 0.3  # Each echo or reply scores at least this much below the one before it.
 _COPIES = 3  # The user may say the same thing on several days, and each time may matter.
+_BARE = 6  # The most telling terms in a question that only asks.
 
 
 class Sorted(NamedTuple):
@@ -31,6 +32,12 @@ def _chatter_codes() -> frozenset[int]:
 
 def telling_terms(passage: Passage) -> frozenset[int]:
     return frozenset(unpack(passage.codes)) - _chatter_codes()
+
+
+def is_bare_question(passage: Passage) -> bool:
+    """Whether the user only asks. A longer question tells something too: "I moved to ..., so how do I ...?"."""
+    asks = passage.role == "user" and passage.speaker is None and passage.whole and passage.traits & ONLY_ASKS
+    return bool(asks) and len(telling_terms(passage)) <= _BARE
 
 
 def is_echo(passage: Passage, asked: Collection[int]) -> bool:

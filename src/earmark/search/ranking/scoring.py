@@ -9,8 +9,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from earmark.search.query.queries import Query
-from earmark.search.ranking.repeats import Scored, is_echo
-from earmark.text.passages import ASKS, DATED, ENDS_ASKING, ONLY_ASKS, PERSONAL, SHORTEST, Passage, code, unpack
+from earmark.search.ranking.repeats import Scored, is_bare_question, is_echo
+from earmark.text.passages import ASKS, DATED, ENDS_ASKING, PERSONAL, SHORTEST, Passage, code, unpack
 
 _K1, _B = 0.9, 0.5  # BM25.
 _KEYWORDS = 0.43  # The weight of the keywords' z-score.
@@ -21,6 +21,8 @@ _MEANING, _NEARBY_MEANING, _QUESTION_MEANING = 0.52, 0.36, 0.22
 # How much of a term counts when it is in a message this far before (-) or after (+).
 LENT = {-1: 0.6, -2: 0.6, 1: 0.6, 2: 0.5}
 _LENT_BY_QUESTION = 0.85
+# A long reply often puts the user's message in other words. That helps only where there is no search by meaning.
+_LENT_BY_LONG_REPLY = 0.4
 _PAUSE = 6 * 3600  # Seconds of silence that end a conversation.
 _SPEAKER, _OWN = 2.5, 1.7  # For the speaker that the query names, or else for the user.
 _BARE_QUESTION = -1.5  # A user's message that only asks seldom holds an answer.
@@ -69,6 +71,8 @@ class Ranking:
         self._wanted = len(statistics.holders)
         self._mean_terms = max(1, statistics.terms / statistics.passages)
         self._places: dict[tuple[int, int], Passage] = {}
+        # The passages of long replies that lend terms, by the place of the message that they answer.
+        self.long_replies: dict[tuple[int, int], list[Passage]] = {}
         self._likeness: dict[int, float] = {}
         self._hits: dict[int, dict[int, float]] = {}
         self._z_scores: dict[int, float] = {}  # Of meaning.
@@ -83,6 +87,8 @@ class Ranking:
             self._places[each.thread, each.position] = each
             self._hits[each.id] = self._keywords(each)
             self._z_scores[each.id] = self._z_score(each)
+            if each.role == "assistant" and not (each.whole or self._query.for_reply or self._meaning):
+                self.long_replies.setdefault((each.thread, each.position - 1), []).append(each)
             if is_echo(each, self._asked):
                 self.echoes.add(each)
                 self._z_scores[each.id] = min(self._z_scores[each.id], _ECHO_MEANING)
@@ -133,12 +139,16 @@ class Ranking:
         """None if nothing ties the passage to the query."""
         hits, own = dict(self._hits[passage.id]), self._z_scores[passage.id]
         neighbours = self._neighbours(passage)
+        replies = self.long_replies.get((passage.thread, passage.position), []) if passage.role == "user" else []
+        lenders = [(_LENT_BY_LONG_REPLY, each) for each in replies]
         nearby, asked = 0.0 if neighbours else max(0, own) * LENT[1], 0.0
         for offset, other in neighbours.items():
             share, z_score = LENT[offset], self._z_scores[other.id]
             if offset == -1 and other.traits & ASKS:
                 share, asked = _LENT_BY_QUESTION, max(0, z_score)
             nearby = max(nearby, z_score)
+            lenders.append((share, other))
+        for share, other in lenders:
             for term, value in self._hits[other.id].items():
                 hits[term] = max(hits.get(term, 0), share * value)
         named = self._named(passage)
@@ -164,7 +174,7 @@ class Ranking:
             score += sum(weight for trait, weight in _TRAITS.items() if passage.traits & trait)
         else:
             score -= _PER_PASSAGE * math.log(min(passage.size / SHORTEST, 10))
-        if passage.traits & ONLY_ASKS and passage.role == "user" and passage.speaker is None:
+        if is_bare_question(passage):
             score += _BARE_QUESTION
         if self._query.for_time and passage.traits & DATED:
             score += _DATED_IF_FOR_TIME
