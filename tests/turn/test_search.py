@@ -163,9 +163,7 @@ def test_an_answer_is_found_by_the_question_before_it(memory):
 
 
 def test_a_question_that_tells_something_ranks_as_a_statement_does(memory):
-    told = (
-        "We moved the ledger to port 8841 behind the proxy on the staging cluster, so how do I open the firewall?"
-    )
+    told = "We moved the ledger to port 8841 behind the proxy on the staging cluster, so how do I open the firewall?"
     say(memory, "a", told)
     say(memory, "b", "Is the ledger slow?")
     say(memory, "c", "A ledger keeps the accounts of a business, and every entry in it has a debit.", role="assistant")
