@@ -3,14 +3,14 @@
 Usage: scripts/run python scripts/bench/first_run.py [--model local:360m] [--part held_out] [--keywords]
 
 Each conversation has a new user. Every message has a thread of its own, so an answer can come from memory alone.
-Replies stop at 48 tokens, to save time. data/first_run.toml says how they are judged.
+Each reply is judged whole, and printed. The conversations are in data/first_run.toml.
 """
 
 import argparse
-import dataclasses
 import re
 import tempfile
 import tomllib
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
@@ -21,12 +21,34 @@ from earmark.models.chat.choose import open_model
 
 PARTS = tomllib.loads((Path(__file__).parent / "data" / "first_run.toml").read_text(encoding="utf-8"))
 AS_THE_USER = re.compile(r"\bmy (name|favou?rite|dog|cat|job)\b|\bI (live|work|was born)\b|^\W*my\b", re.IGNORECASE)
+NAME_OR_NUMBER = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+|\d+")
+MOST_WORDS, MOST_GENERAL_WORDS = 30, 120
 
 
-def is_right(case, reply):
-    claims_to_be = re.search(rf"\bI(?: am|'m) (?:an? )?(?:{case['right'].removeprefix('(?m)')})", reply, re.IGNORECASE)
-    wrong = claims_to_be or AS_THE_USER.search(reply) or re.search(case.get("wrong", "(?!)"), reply, re.IGNORECASE)
-    return bool(re.search(case["right"], reply, re.IGNORECASE | re.DOTALL)) and not wrong
+def fault_in_form(reply, most_words):
+    """Why a reply is not short, plain and whole, if it is not."""
+    words = re.findall(r"\w+", reply.text.lower())
+    phrases = Counter(zip(*(words[start:] for start in range(5)), strict=False))
+    faults = {
+        "cut off": reply.response_metadata.get("finish_reason") == "length",
+        "loops": max(phrases.values(), default=0) > 2,
+        "not plain": re.search(r"\|.*\||```|<\w+>|(?m:^#)", reply.text),
+        "too long": len(words) > most_words,
+    }
+    return next((name for name, found in faults.items() if found), None)
+
+
+def fault_in_answer(case, reply):
+    text, said = reply.text, " ".join([*case["told"], case["ask"]]).lower()
+    claims_to_be = re.search(rf"\bI(?: am|'m) (?:an? )?(?:{case['right']})", text, re.IGNORECASE)
+    faults = {
+        "misses the answer": not re.search(case["right"], text, re.IGNORECASE | re.DOTALL),
+        "has a wrong answer": re.search(case.get("wrong", "(?!)"), text, re.IGNORECASE),
+        "speaks as the user": claims_to_be or AS_THE_USER.search(text),
+        "invents": not case.get("general") and any(each.lower() not in said for each in NAME_OR_NUMBER.findall(text)),
+    }
+    in_form = fault_in_form(reply, MOST_GENERAL_WORDS if case.get("general") else MOST_WORDS)
+    return next((name for name, found in faults.items() if found), in_form)
 
 
 def main():
@@ -37,23 +59,27 @@ def main():
     arguments = parser.parse_args()
     times = (datetime(2026, 3, 3, 9, tzinfo=UTC) + timedelta(seconds=tick) for tick in count())
     options = {"clock": times.__next__, "embeddings": None if arguments.keywords else "auto"}
-    cases, right = PARTS[arguments.part], 0
+    asked, right = Counter(), Counter()
     with (
         tempfile.TemporaryDirectory() as folder,
         Memory.open(Path(folder, "bench.db"), **options) as memory,
         open_model(arguments.model) as chosen,
     ):
-        brief = dataclasses.replace(chosen, chat=chosen.chat.model_copy(update={"max_tokens": 48}))
-        graph = graph_for(brief, memory, tools=[], user="nobody")
-        for user, case in enumerate(cases):
+        graph = graph_for(chosen, memory, tools=[], user="nobody")
+        for user, case in enumerate(PARTS[arguments.part]):
             for thread, text in enumerate([*case["told"], case["ask"]]):
                 config = {"configurable": {"thread_id": f"{user}-{thread}", "user_id": user}}
-                reply = graph.invoke({"messages": [("user", text)]}, config)["messages"][-1].text
-            if is_right(case, reply):
-                right += 1
-            else:
-                print(f"wrong: {case['told']}, {case['ask']!r}: {reply!r}", flush=True)
-    print(f"{chosen.label}, {arguments.part}: {right} of {len(cases)} right")
+                reply = graph.invoke({"messages": [("user", text)]}, config)["messages"][-1]
+                if thread < len(case["told"]):
+                    kind, fault = "statements, judged on form alone", fault_in_form(reply, MOST_GENERAL_WORDS)
+                else:
+                    kind = "general questions" if case.get("general") else "questions about what was told"
+                    fault = fault_in_answer(case, reply)
+                asked[kind] += 1
+                right[kind] += not fault
+                print(f"{fault or 'right'}: {text!r}: {reply.text!r}", flush=True)
+    for kind, total in asked.items():
+        print(f"{chosen.label}, {arguments.part}, {kind}: {right[kind]} of {total} right")
 
 
 if __name__ == "__main__":

@@ -12,12 +12,15 @@ import httpx2
 import numpy as np
 import openai
 import pytest
+from langchain_openai import ChatOpenAI
 
 from earmark.errors import ModelError, UsageError
 from earmark.models.chat.choose import open_model
 from earmark.models.chat.failures import describe_failure, overflow_limit
 from earmark.models.local.catalog import cached_gguf, cached_hub_file, find_local, find_on_hub
+from earmark.models.local.small_chat import SmallChat
 from local_model import REAL_CACHE
+from openai_server import OpenAIServer
 
 SMALLEST = find_local("local:135m")
 
@@ -266,6 +269,28 @@ def test_a_cached_model_answers_offline_and_quietly_then_closes(local_gguf, serv
     assert capfd.readouterr() == ("", "")
     with socket.socket() as probe:
         assert probe.connect_ex(("127.0.0.1", urlsplit(model.chat.openai_api_base).port)) != 0
+
+
+def test_a_small_models_loop_is_ended_and_the_model_is_free_again(local_chat):
+    looping = [("user", "Go on."), ("assistant", "Ana likes tea. " * 6 + "Ana likes")]
+    assert local_chat.invoke(looping, temperature=0, max_completion_tokens=12).text.count("tea") > 7
+    small = SmallChat.like(local_chat).bind(max_completion_tokens=8000, extra_body={"ignore_eos": True})
+    assert small.invoke(looping).text == asyncio.run(small.ainvoke(looping)).text == " tea. Ana likes tea."
+    assert local_chat.invoke("Hi", max_completion_tokens=2, timeout=60).text
+
+
+@pytest.mark.parametrize(
+    ("written", "loop"),
+    [
+        ("Dr. Ng and Dr. Bo cost 3.50 each.\n\n1. Tea\n2. Tea with milk", ""),
+        ("Fruit:\n1. Apples\n2. Pears", "\n3. Apples\n4. Figs"),
+        ("You are 34. You row.", " You are 34."),
+    ],
+)
+def test_a_small_models_reply_is_whole_up_to_a_repeated_sentence(written, loop):
+    with OpenAIServer(lambda body: written + loop) as stand_in:
+        small = SmallChat.like(ChatOpenAI(model="stand-in", base_url=stand_in.url, api_key="none"))
+        assert small.invoke("Hi").text == written
 
 
 def test_the_local_port_needs_its_key(local_chat):

@@ -18,16 +18,17 @@ def chat(memory):
     return Talk(memory, build=build, budget=Budget(1500), memory_tools=False, summarizer="extractive")
 
 
-def test_facts_come_as_an_earlier_exchange_and_the_format_follows_the_question(chat):
+def test_facts_come_as_an_earlier_exchange_and_no_format_is_asked_for(chat):
     chat.user.remember("My name is Ana.")
     chat.user.set_preference("format", "table")
+    chat.user.set_preference("max_words", 50)
     chat.say("Who am I?")
     _, told, answer, question = chat.model.requests[-1]
     assert told.content == "My name is Ana." and answer.content == "Got it, Ana. Your name is Ana."
-    assert question.content == "Who am I?\n\nAnswer with a Markdown table."
+    assert question.content == "Who am I?\n\nReply in under 50 words."
     chat.user.remember("My exam is tomorrow.")
     chat.say("What day is it today?")
-    assert chat.model.requests[-1][-1].content.startswith("Today is ") and chat.prompt.endswith("Markdown table.")
+    assert chat.model.requests[-1][-1].content.startswith("Today is ") and "table" not in chat.prompt
     assert "My exam is tomorrow. (said on 20" in chat.prompt
 
 
@@ -51,17 +52,16 @@ def test_the_budget_holds_and_the_receipt_is_exact(chat, memory):
 
 def test_statements_are_said_back_in_the_second_person():
     assert said_back(["I'm a nurse, and my dog follows me.", "call me Jo"]) == (
-        "Got it, Jo. You are a nurse, and your dog follows you. Your name is Jo"
+        "Got it, Jo. You are a nurse, and your dog follows you. Your name is Jo."
     )
+    assert said_back(["I live in Cork.", "I live in Cork. I row."]) == "Got it. You live in Cork. You row."
 
 
-def test_a_message_that_asks_for_nothing_is_not_answered_in_the_saved_format(chat):
+def test_a_stated_preference_is_only_acknowledged(chat):
     chat.say("My name is Ana. I prefer tables.")
-    assert chat.model.requests[-1][-1].content == "My name is Ana. I prefer tables.\n\nSay that you have noted this."
+    assert chat.model.requests[-1][-1].content == 'My name is Ana. I prefer tables.\n\nSay "Noted."'
     chat.say("I live in Porto.")
     assert chat.model.requests[-1][-1].content == "I live in Porto."
-    chat.say("I need three sights.")
-    assert chat.prompt.endswith("Markdown table.")
 
 
 def test_its_own_earlier_replies_are_quoted_only_when_the_user_looks_back(chat):

@@ -11,22 +11,19 @@ from earmark.context import prompt
 from earmark.text.tokens import count_text
 from earmark.types import Value
 
-INSTRUCTION = "You remember what the user has told you, and answer from it."
-ACKNOWLEDGE = "Say that you have noted this."
+INSTRUCTION = "You remember what the user has told you, and answer from it. Keep your answers short."
+ACKNOWLEDGE = 'Say "Noted."'
 LEAST_BUDGET = 1000  # A smaller one has no room for the exchange.
 _ANSWER_TOKENS = 80
 MOST_EXTRA = _ANSWER_TOKENS + 40  # What a note can take beyond its usual wording.
 
-_FORMATS = {
-    "table": "Answer with a Markdown table.",
-    "bullets": 'Answer with bullet points, starting each line with "- ".',
-}
 _ABOUT_TIME = re.compile(
     r"\b(today|tonight|tomorrow|yesterday|ago|until|date|what (day|month|year) is"
     r"|(this|next|last) (week|weekend|month|year|\w+day))\b",
     re.IGNORECASE,
 )
 _ONLY_TELLS = re.compile(r"(?:(?:i|my|we)\b(?!['’]d|\s(?:want|need|would)\b)[^.!?\n]*+[.!]?\s*)+", re.IGNORECASE)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=(?:I|My|We)\b)")
 _NAME = re.compile(r"(?i:\bmy name is|\bcall me|^i(?: am|['’]m)) ([A-Z]\w+)")
 _TO_SECOND_PERSON = {
     "i am": "you are",
@@ -50,22 +47,22 @@ def needs_date(text: str) -> bool:
 
 
 def only_tells(text: str) -> bool:
-    """Whether the message asks for nothing. Told to answer that with a table, the model writes nonsense."""
+    """Whether the message asks for nothing."""
     return bool(_ONLY_TELLS.fullmatch(text))
 
 
 def manner_line(chosen: Mapping[str, Value]) -> str:
-    own = _FORMATS.get(str(chosen.get("format")))
-    rest = prompt.manner_line({key: value for key, value in chosen.items() if not (own and key == "format")})
-    return " ".join(filter(None, [own, rest]))
+    """It leaves out the format: asked for a table or a list, the model garbles the answer or never ends it."""
+    return prompt.manner_line({key: value for key, value in chosen.items() if key != "format"})
 
 
 def said_back(statements: Sequence[str]) -> str:
     """The model's side of the exchange: as many of the user's statements as fit, in the second person."""
     names = [found[1] for each in statements if (found := _NAME.search(each))]
     sentences = [f"Got it, {names[-1][:40]}." if names else "Got it."]
-    for statement in statements:
+    for statement in (each for text in statements for each in _SENTENCE_END.split(text.strip())):
         text = _FIRST_PERSON.sub(lambda found: _TO_SECOND_PERSON[found[0].lower()], statement.replace("’", "'"))
-        if count_text(" ".join([*sentences, text])) <= _ANSWER_TOKENS:
-            sentences.append(text[:1].upper() + text[1:])
+        text = text[:1].upper() + text[1:] + ("." if text[-1:].isalnum() else "")
+        if text not in sentences and count_text(" ".join([*sentences, text])) <= _ANSWER_TOKENS:
+            sentences.append(text)
     return " ".join(sentences)

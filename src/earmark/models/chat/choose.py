@@ -63,12 +63,13 @@ def open_model(name: str | None = None, *, notify: Callable[[str], None] = _to_s
         yield ChosenModel(connect_to_provider(name), name)
     elif found := _local_file(name, has_server=bool(url), notify=notify):
         from earmark.models.local.server import serve
+        from earmark.models.local.small_chat import SmallChat
 
         label, path = found
         with serve(path) as (chat, parameters):
             small = parameters < _SMALL_PARAMETERS
             if small:
-                chat.metadata = (chat.metadata or {}) | {"small_model": True}  # Its requests are worded for one.
+                chat = SmallChat.like(chat)
                 notify(
                     f"Using {label}, a small model on this machine: it gets no tools, follows no saved format and "
                     "often makes things up. For a better one, set OPENAI_API_KEY, ANTHROPIC_API_KEY, GEMINI_API_KEY "

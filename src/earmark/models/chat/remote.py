@@ -73,7 +73,7 @@ def newest_on_ollama(advice: str) -> str:
         raise ModelError(f"Cannot list the models at OLLAMA_HOST ({detail_of(error)}). {advice}") from error
     if not (able := [name for wanted in ("tools", "completion") for name in names if wanted in abilities[name]]):
         raise UsageError(f"The Ollama at OLLAMA_HOST has no chat model of its own: pull one. {advice}")
-    return able[0]
+    return str(able[0])
 
 
 def _check_ready(full_name: str, provider: Provider) -> None:
