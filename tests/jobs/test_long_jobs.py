@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from datetime import UTC, datetime
 from itertools import pairwise
 
 import pytest
@@ -11,9 +12,11 @@ from langgraph.errors import GraphRecursionError
 
 from earmark import Budget, Memory, build_graph
 from earmark.context import prompt
+from earmark.context.summary import summary_request
 from earmark.history.replay import replay
 from earmark.memory import database_of
 from earmark.testing import StandInModel, tool_call
+from earmark.types import Entry
 from talk import assert_paired, build_agent, config, flat, size
 
 GOAL = "Port the billing module to the new ledger."
@@ -271,3 +274,11 @@ def test_the_parts_of_a_receipt_are_counted_forgotten_and_undone_with_it(either_
     assert [len(each["requests"]) for each in user.receipts("t")] == [21, 21]
     user.undo("t")
     assert len(rows()) == 1
+
+
+@pytest.mark.parametrize("limit", range(1000, 3000, 170))
+def test_a_summary_request_of_many_short_lines_stays_in_its_limit(limit):
+    results = [ToolMessage(source(each, 50 + each % 7 * 90), tool_call_id="c", name="read_file") for each in range(99)]
+    backlog = [Entry(index, each, datetime.now(UTC), True) for index, each in enumerate(results)]
+    request, covered = summary_request("", backlog, limit, 400)
+    assert covered > 10 and size(request) <= limit

@@ -47,11 +47,11 @@ def summary_request(
     room -= count_text(lines[0])
     cap = min(room - 2, limit // 2)
     parts = [_words_and_work(entry.message) for entry in backlog]
-    spare = room - sum(min(count_text(said), cap) + 3 for said, _ in parts)
+    spare = room - sum(min(count_text(said), cap) + 4 for said, _ in parts)
     share = max(_LEAST_RESULT, even_share([count_text(work) for _, work in parts], spare))
     for said, work in parts:
         line = clip_text(said + clip_text(work, share), cap)
-        room -= count_text(line) + 1
+        room -= count_text(line) + 2  # Its line break, and what its count rounds off.
         if room < 0:
             break
         lines.append(line)
