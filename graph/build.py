@@ -26,6 +26,7 @@ from earmark.graph.wiring import ToolTask, Wiring, bind, hosted_tools
 from earmark.memory import Memory, database_of
 from earmark.models.chat.tool_schemas import portable
 from earmark.nodes.agent import MAX_TOOL_ROUNDS, Agent, Settings, warn_of_no_tools
+from earmark.nodes.memory_tools import make_memory_tools, offered
 from earmark.nodes.model import model as model_step
 from earmark.nodes.preferences import resolve_preferences
 from earmark.nodes.record import record
@@ -116,7 +117,8 @@ def build_graph(
     `state_schema` is a TypedDict of the application's own keys.
     """
     database = database_of(memory)
-    with_tools, every = bind(model, tools, memory_tools)
+    own_tools = make_memory_tools() if memory_tools else []
+    with_tools, every = bind(model, tools, offered(own_tools, database, model))
     if memory_tools and not every:
         warn_of_no_tools(model)
         memory_tools = False
@@ -125,7 +127,8 @@ def build_graph(
     schemas = [*(convert_to_openai_tool(portable(tool)) for tool in every), *map(portable, hosted_tools(tools))]
     text, function = ("", instructions) if callable(instructions) else (instructions, None)
     agent = Agent(database, model, with_tools, schemas, text, settings)
-    turn = _turn(Wiring(agent, function), every, state_schema)
+    database.learners.offer(agent.model)
+    turn = _turn(Wiring(agent, function), [*every, *(own_tools if memory_tools else ())], state_schema)
     compiled = (
         turn.compile(name="earmark")
         if served

@@ -13,6 +13,7 @@ from earmark.access import user_of
 from earmark.errors import UsageError
 from earmark.history import branching, edits
 from earmark.history.checkpointer import MemoryCheckpointer
+from earmark.learning.timing import Promise
 from earmark.nodes import admission
 from earmark.nodes.agent import Agent
 from earmark.nodes.run import Run
@@ -103,14 +104,14 @@ class Guard:
         if earlier is not None:
             admission.rewind(self._database, run, earlier, self._agent.limit.ceiling)
 
-    def complete(self, run: Run, *, edited: bool, earlier: Json | None = None) -> None:
+    def complete(self, run: Run, *, edited: bool, earlier: Json | None = None) -> Promise:
         """After a run or update that succeeded. One that did not end in a reply has yet to reach the transcript."""
         with fenced(run.lease):
             if run.lease:
                 self._checkpointer.release(run.lease)
             self._branch(run, earlier)
             state = self._database.checkpointer.values(run.thread_id) if edited or run.compact else None
-            admission.complete(self._database, run, state, self._agent.limit.ceiling)
+            return admission.complete(self._database, run, state, self._agent.limit.ceiling)
 
 
 def _checked(values: Mapping[str, Any]) -> Json:

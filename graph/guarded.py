@@ -13,6 +13,7 @@ from earmark import _langgraph
 from earmark.graph.guard import Guard
 from earmark.graph.nesting import for_parent
 from earmark.graph.schema import warn_of_undeclared
+from earmark.learning import timing
 from earmark.nodes.run import Run
 from earmark.types import Json
 from earmark.workers import in_worker
@@ -44,7 +45,8 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
             with closing(chunks):
                 for chunk in chunks:
                     yield for_parent(chunk, checked) if run.called else chunk
-            guard.complete(run, edited=_edits(input))
+            promise = guard.complete(run, edited=_edits(input))
+        timing.wait_for(promise)
 
     async def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> AsyncIterator[Any]:
         guard, options = self._guard, self._options(config, kwargs.get("context"))
@@ -55,7 +57,8 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
             async with aclosing(chunks):
                 async for chunk in chunks:
                     yield for_parent(chunk, checked) if run.called else chunk
-            await in_worker(guard.complete, run, edited=_edits(input))
+            promise = await in_worker(guard.complete, run, edited=_edits(input))
+        await timing.await_for(promise)
 
     def bulk_update_state(self, config: RunnableConfig, supersteps: Supersteps) -> RunnableConfig:
         guard, options = self._guard, self._options(config)

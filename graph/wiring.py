@@ -20,7 +20,6 @@ from earmark.models.chat.adapting import adapted
 from earmark.models.chat.asking import Steps, adrive, drive
 from earmark.models.chat.wrappers import with_tools
 from earmark.nodes.agent import Agent
-from earmark.nodes.memory_tools import make_memory_tools
 from earmark.nodes.run import Run, Turn, run_of
 from earmark.nodes.state import State, with_new_window
 from earmark.nodes.tools import arun_tool, run_tool
@@ -131,7 +130,7 @@ def hosted_tools(tools: Iterable[object]) -> list[Json]:
 
 
 def bind(
-    model: BaseChatModel, tools: Sequence[BaseTool | Callable[..., Any] | Json], with_memory_tools: bool
+    model: BaseChatModel, tools: Sequence[BaseTool | Callable[..., Any] | Json], memory_tools: Sequence[BaseTool]
 ) -> tuple[Runnable[Any, Any], list[BaseTool]]:
     """The model with its tools bound, and those that run here. A model that cannot call tools gets no memory tools."""
     if not isinstance(model, Runnable):
@@ -145,7 +144,7 @@ def bind(
         raise UsageError("two tools have the same name: rename one")
     if taken := [tool.name for tool in own if tool.name in MEMORY_TOOLS]:
         raise UsageError(f"{taken[0]!r} is the name of one of Earmark's own tools: rename yours")
-    every = own + (make_memory_tools() if with_memory_tools else [])
+    every = [*own, *memory_tools]
     try:
         return with_tools(adapted(model), [*every, *hosted]) if every or hosted else adapted(model), every
     except (NotImplementedError, AttributeError) as error:

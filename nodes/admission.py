@@ -11,14 +11,15 @@ from earmark.access import project_owner, shared_owners
 from earmark.context.task import check_shape
 from earmark.database import Database, check_owner, owner_for
 from earmark.errors import UsageError
-from earmark.facts import knowledge
 from earmark.history import edits
+from earmark.learning.timing import Promise
 from earmark.nodes.agent import Agent
 from earmark.nodes.finish import finish
 from earmark.nodes.record import check_room, store_new
 from earmark.nodes.run import Run
 from earmark.nodes.state import State
 from earmark.options import CONTEXT
+from earmark.preferences import saved
 from earmark.preferences.specs import validated
 from earmark.stores import threads, transcript
 from earmark.stores.locks.leases import Lease
@@ -77,12 +78,13 @@ def rewind(database: Database, run: Run, earlier: Mapping[str, Any], limit: int)
         store_new(database, replace(run, scope="thread") if private else run, cast(State, earlier), limit, manual=True)
 
 
-def complete(database: Database, run: Run, edited: Mapping[str, Any] | None, limit: int) -> None:
+def complete(database: Database, run: Run, edited: Mapping[str, Any] | None, limit: int) -> Promise:
     """After a run or update that succeeded. `edited` is its last state, if the transcript may lack some of that."""
     if edited is not None:
         store_new(database, run, cast(State, edited), limit, manual=True)
-    finish(database, run)
+    promise = finish(database, run)
     database.backend.sync()
+    return promise
 
 
 def _checked_run(
@@ -95,7 +97,7 @@ def _checked_run(
     scope, stated, shared, learn = _checked_options(options)
     with database.backend.quick_read() as sql:
         thread = threads.find(sql, thread_id)
-        specs = knowledge.specs(sql) if stated else {}
+        specs = saved.specs(sql) if stated else {}
         begun = transcript.latest(sql, thread, "user", 1) if resuming and thread else []
     owner = owner_for(caller, thread)
     if thread:

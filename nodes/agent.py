@@ -17,7 +17,7 @@ from earmark.context.prompt import joined
 from earmark.context.rendering import pins_section
 from earmark.database import Database
 from earmark.errors import UsageError
-from earmark.models.chat.wrappers import client_of, without_tools
+from earmark.models.chat.wrappers import client_of, is_small, without_tools
 from earmark.nodes.limits import Limit
 from earmark.nodes.state import State
 from earmark.text.messages import text_of
@@ -79,7 +79,7 @@ class Agent:
             raise UsageError(f"instructions must be text or a function, not {type(instructions).__name__}")
         self.database = database
         self.model = with_tools
-        self.small = bool((getattr(client_of(model), "metadata", None) or {}).get("small_model"))
+        self.small = is_small(model)
         if self.small and isinstance(instructions, str):
             instructions = f"{instructions} {small_models.INSTRUCTION}".strip()
         self._system = SystemMessage(instructions) if isinstance(instructions, str) else instructions

@@ -12,13 +12,12 @@ from earmark.context.plan import Note, Plan, Sources
 from earmark.context.quoting import fitting_excerpts, quoted
 from earmark.context.receipts import own_requests
 from earmark.context.window import request_of
-from earmark.facts import showing
 from earmark.history import tasks
 from earmark.history.sources import keep_state
 from earmark.nodes.agent import Agent
 from earmark.nodes.run import Run
 from earmark.nodes.state import State
-from earmark.search import excerpts
+from earmark.search import excerpts, showing
 from earmark.search.query.cues import asks_about_oneself
 from earmark.stores import journal
 from earmark.stores.backend import Sql

@@ -1,8 +1,8 @@
 """The memory tools that the model gets. Their names are part of saved threads, and their schemas cost every request."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from langchain_core.messages import BaseMessage
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
@@ -12,18 +12,20 @@ from earmark.context import prompt
 from earmark.context import task as rules
 from earmark.context.layout import check_pins
 from earmark.context.quoting import fitting_excerpts, quoted
+from earmark.database import Database
 from earmark.errors import UsageError
 from earmark.history import tasks
-from earmark.learning import remembering
 from earmark.nodes.run import ToolContext, tool_context
+from earmark.nodes.state import State
 from earmark.search import excerpts
 from earmark.stores import transcript
 from earmark.text.clipping import leading
 from earmark.text.ids import storable
-from earmark.text.messages import full_text, text_of
+from earmark.text.messages import attachments_of, full_text, text_of
 from earmark.types import Json
 from earmark.workers import in_worker
 
+T = TypeVar("T")
 _UNSET: Any = None  # `str | None` would double the size of a parameter's schema.
 
 
@@ -32,7 +34,18 @@ def _remember(text: str, quote: str, replaces: str = "") -> str:
     database, run = context.database, context.run
     if not run.learns:
         raise UsageError("memory is off in this conversation")
-    return remembering.by_model(database, run, context.origin("model"), text, quote, replaces)
+    from earmark.learning.local.remember_tool import remember
+
+    return remember(
+        database, run, context.origin("model"), text, quote, replaces, trusted=_only_the_user(context.state)
+    )
+
+
+def _only_the_user(state: State) -> bool:
+    """Whether the request holds nothing from outside, such as a tool's result, a file, or what may retell one."""
+    results = {each.name for each in state["messages"] if each.type == "tool"} - {"remember", "update_task"}
+    retold = state["receipt"]["recalled"] or state.get("summary") or state.get("task", {}).get("last_result")
+    return not (retold or results or any(map(attachments_of, state["messages"])))
 
 
 def _recall(query: str) -> str:
@@ -131,6 +144,12 @@ def _tool(function: Callable[..., Any], description: str, **options: Any) -> Bas
     return StructuredTool.from_function(
         refusing, awaited, name=name, description=description, handle_tool_error=True, **options
     )
+
+
+def offered(tools: Sequence[T], database: Database, model: object) -> list[T]:
+    """With a learner, the model does not get `remember`. A run that was paused on a call to it can still finish."""
+    has_learner = database.learners.would_use_model(model)
+    return [tool for tool in tools if not (has_learner and getattr(tool, "name", None) == "remember")]
 
 
 def make_memory_tools() -> list[BaseTool]:

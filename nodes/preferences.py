@@ -6,17 +6,19 @@ from langchain_core.messages import BaseMessage, HumanMessage
 
 from earmark.context.receipts import new_receipt, reopened
 from earmark.context.window import request_of
-from earmark.facts import knowledge, showing
-from earmark.learning.local.statements import read_statements
+from earmark.learning.stated import read_stated
 from earmark.nodes.agent import Agent
 from earmark.nodes.record import record
 from earmark.nodes.run import Run
 from earmark.nodes.state import State, awaits_reply
-from earmark.preferences.specs import resolved, sifted
+from earmark.preferences import saved
+from earmark.preferences.precedence import resolved
+from earmark.preferences.specs import sifted
+from earmark.search import showing
 from earmark.stores import journal
 from earmark.stores.backend import Sql
 from earmark.text.ids import storable
-from earmark.text.messages import text_of
+from earmark.text.messages import speaker_of, text_of
 from earmark.types import Json, Preference
 
 
@@ -48,14 +50,14 @@ def resolve_preferences(agent: Agent, run: Run, state: State) -> State:
 
 def preferences_for(sql: Sql, run: Run, window: Sequence[BaseMessage]) -> tuple[Json, list[str]]:
     """Return them, and why any that the user's latest message states was refused."""
-    specs, request = knowledge.specs(sql), request_of(window)
-    stored = knowledge.current_preferences(sql, run.reads("preferences"))
+    specs, request = saved.specs(sql), request_of(window)
+    stored = saved.current(sql, run.reads("preferences"), speaker_of(request) if request else None)
     in_window, in_turn, refused = list[Preference](), list[Preference](), list[str]()
     # With no memory beyond the window, nothing is stored: preferences are read from the messages that are left.
     for message in [request] if run.beyond_window else window:
         if not isinstance(message, HumanMessage):
             continue
-        accepted, refused = sifted(specs, read_statements(storable(text_of(message))).preferences)
+        accepted, refused = sifted(specs, read_stated(storable(text_of(message))).preferences)
         for said, key, value in accepted:
             fields: Json = {"key": key, "value": value, "thread_id": run.thread_id, "message_id": message.id}
             if said.reach == "turn" and message is request:

@@ -1,4 +1,4 @@
-"""Begins a turn: stores new messages in the transcript, and learns from what the user states."""
+"""Begins a turn: stores new messages in the transcript, and queues the user's for learning."""
 
 from collections.abc import Sequence
 from typing import cast
@@ -10,7 +10,7 @@ from earmark.context.task import after_results
 from earmark.database import Database
 from earmark.history import changes, edits
 from earmark.history.reconciling import Reconciled, reconcile, with_interrupted
-from earmark.learning import intake
+from earmark.learning import intake, timing
 from earmark.nodes.agent import Agent
 from earmark.nodes.run import Run
 from earmark.nodes.state import State
@@ -20,9 +20,11 @@ from earmark.text.tokens import count_text
 
 
 def record(agent: Agent, run: Run, state: State) -> State:
-    if not (state.get("receipt") or {}).get("open"):
-        intake.catch_up(agent.database, run.user)  # What a turn that crashed or failed has left.
-    return store_new(agent.database, run, state, agent.limit.ceiling)
+    agent.database.learners.offer(agent.model, run.user)
+    update = store_new(agent.database, run, state, agent.limit.ceiling)
+    if any(each.type == "human" for each in state.get("messages", [])[-1:]):
+        timing.before_reply(agent.database, run.user)
+    return update
 
 
 def store_new(database: Database, run: Run, state: State, limit: int, *, manual: bool = False) -> State:
@@ -41,7 +43,7 @@ def store_new(database: Database, run: Run, state: State, limit: int, *, manual:
         now = database.now()
         for entry in edits.append(database, sql, thread, [(each, now) for each in new], lasting=run.lasting):
             if isinstance(entry.message, HumanMessage) and run.learns:
-                intake.learn(database, sql, thread, entry)
+                intake.take_in(database, sql, thread, entry)
 
         results = [*found.missed, *new] if continuing else new
         pins = after["pins"]

@@ -14,7 +14,7 @@ from earmark.context.receipts import Request, last_plan
 from earmark.context.stopping import stopped
 from earmark.context.window import Allowance, fit, fit_more, request_of, shaped, unanswered_indexes
 from earmark.history.sources import look_up
-from earmark.learning.local.statements import read_statements
+from earmark.learning.stated import read_stated
 from earmark.nodes.agent import Agent, run_instructions
 from earmark.nodes.gathering import Gatherer
 from earmark.nodes.run import Run
@@ -143,7 +143,7 @@ class RequestBuilder:
         note = note | Note(manner=material.manner, today=material.now.date().isoformat())
         if small_models.only_tells(asked):
             note["manner"] = [ref for ref in material.manner if ref["key"] != "format"]
-            note["acknowledge"] = bool(read_statements(asked).preferences)
+            note["acknowledge"] = bool(read_stated(asked).preferences)
         if not small_models.needs_date(asked):
             del note["today"]
         return note

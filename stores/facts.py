@@ -1,67 +1,109 @@
-"""Preferences and facts: items in the LangGraph store's own table.
-
-They are written here rather than through `BaseStore`, whose get-then-put loses updates between processes and cannot
-commit together with the message that taught them.
-"""
+"""Facts: a row for each id. `revisions` is its record, and the other columns repeat its latest value for SQL."""
 
 import json
 import secrets
 from collections.abc import Sequence
-from typing import NamedTuple
+from datetime import date
+from decimal import Decimal
 
 from earmark.access import Namespace
-from earmark.stores.backend import Sql, marks, without_nul
+from earmark.stores import settings
+from earmark.stores.backend import Sql, among, marks
+from earmark.text.ids import from_namespace_label, page_key
 from earmark.text.messages import dumps
-from earmark.types import Json
+from earmark.types import Fact, Json
 
-_LOGGED_CHANGES = 24
+Stamp = tuple[int, int]  # How many rows a namespace has, and the sum of their versions. Any write changes it.
 
-
-class Change(NamedTuple):
-    version: str  # Random, so that a change that was rolled back is never taken for another.
-    key: str
-
-
-def change_logs(sql: Sql, namespaces: Sequence[Namespace]) -> dict[Namespace, list[Change]]:
-    """The latest changes to the facts of each namespace, oldest first. One with no log must be read whole."""
-    by_prefix = {namespace.prefix: namespace for namespace in namespaces}
-    statement = f"SELECT prefix, log FROM fact_changes WHERE prefix IN ({marks(namespaces)})"
-    rows = sql.rows(statement, *by_prefix) if by_prefix else []
-    return {by_prefix[prefix]: [Change(*each) for each in json.loads(log)] for prefix, log in rows}
+_COLUMNS = ("version", "revisions", "topic", "wording", "text", "kind", "date", "expires", "amount", "unit", "core")
+_PUT = (
+    f"INSERT INTO facts (prefix, id, user_id, {', '.join(_COLUMNS)}, ended) VALUES (?, ?, ?, {marks(_COLUMNS)}, ?)"
+    f" ON CONFLICT (prefix, id) DO UPDATE SET {', '.join(f'{each} = excluded.{each}' for each in (*_COLUMNS, 'ended'))}"
+)
+_IN_STORE = "facts_in_store"  # A setting that holds while the store still has facts from release 0.1 or 0.2.
 
 
-def every(sql: Sql, namespaces: Sequence[Namespace]) -> dict[Namespace, dict[str, Json]]:
-    found: dict[str, dict[str, Json]] = {namespace.prefix: {} for namespace in namespaces}
-    statement = f"SELECT prefix, key, CAST(value AS TEXT) FROM store WHERE prefix IN ({marks(namespaces)})"
-    for prefix, key, value in sql.rows(statement, *found) if found else ():
-        found[prefix][key] = json.loads(value)
-    return dict(zip(namespaces, found.values(), strict=True))
+def stamps(sql: Sql, namespaces: Sequence[Namespace]) -> dict[str, Stamp]:
+    """By prefix. A namespace with no facts is left out."""
+    statement = "SELECT prefix, COUNT(*), SUM(version) FROM facts WHERE prefix IN ({}) GROUP BY prefix"
+    rows = sql.rows(statement.format(marks(namespaces)), *(each.prefix for each in namespaces)) if namespaces else []
+    return {prefix: (count, int(total)) for prefix, count, total in rows}
 
 
-def get(sql: Sql, namespace: Namespace, key: str) -> Json | None:
-    rows = sql.rows("SELECT CAST(value AS TEXT) FROM store WHERE prefix = ? AND key = ?", namespace.prefix, key)
-    return dict(json.loads(rows[0][0])) if rows else None
+def versions(sql: Sql, namespace: Namespace) -> dict[str, int]:
+    return dict(sql.rows("SELECT id, version FROM facts WHERE prefix = ?", namespace.prefix))
 
 
-def put(sql: Sql, namespace: Namespace, key: str, value: Json | None) -> None:
-    """None deletes the item."""
-    if namespace.kind == "facts":
-        log = [*change_logs(sql, [namespace]).get(namespace, []), Change(secrets.token_hex(8), key)]
-        sql.run(
-            "INSERT INTO fact_changes (prefix, log) VALUES (?, ?)"
-            " ON CONFLICT (prefix) DO UPDATE SET log = excluded.log",
-            *(namespace.prefix, json.dumps(log[-_LOGGED_CHANGES:])),
-        )
-    if value is None:
-        sql.run("DELETE FROM store WHERE prefix = ? AND key = ?", namespace.prefix, key)
-    else:
-        sql.run(
-            "INSERT INTO store (prefix, key, value) VALUES (?, ?, ?)"
-            " ON CONFLICT (prefix, key) DO UPDATE SET value = excluded.value, updated_at = CURRENT_TIMESTAMP",
-            *(namespace.prefix, key, without_nul(dumps(value))),
-        )
+def load(sql: Sql, namespace: Namespace, ids: Sequence[str]) -> list[tuple[str, int, list[Json]]]:
+    """The id, version and revisions of each that exists."""
+    rows = among(sql, "SELECT id, version, revisions FROM facts WHERE prefix = ? AND id IN", [namespace.prefix], ids)
+    return [(id_, version, json.loads(revisions)) for id_, version, revisions in rows]
 
 
-def clear(sql: Sql, namespace: Namespace) -> int:
-    sql.run("DELETE FROM fact_changes WHERE prefix = ?", namespace.prefix)
-    return sql.changed("DELETE FROM store WHERE prefix = ?", namespace.prefix)
+def worded(sql: Sql, namespace: Namespace, wording: str | None) -> list[str]:
+    """The ids of the current facts that have this wording."""
+    statement = "SELECT id FROM facts WHERE prefix = ? AND wording = ? AND ended IS NULL"
+    return [id_ for (id_,) in sql.rows(statement, namespace.prefix, wording)]
+
+
+def on_topic(sql: Sql, namespace: Namespace, topic: str) -> list[str]:
+    """The ids of the current facts that have this topic, or that were saved without the rules that give one."""
+    current = "SELECT id FROM facts WHERE prefix = ? AND kind = 'fact' AND ended IS NULL AND topic"
+    statement = f"{current} = ? UNION ALL {current} IS NULL"
+    return [id_ for (id_,) in sql.rows(statement, namespace.prefix, topic, namespace.prefix)]
+
+
+def amounts(
+    sql: Sql, namespaces: Sequence[Namespace], page: str, since: date, until: date
+) -> list[tuple[str, Decimal]]:
+    """The unit and amount of each entry on a page. The caller adds them, since SQLite would use floats."""
+    statement = (
+        "SELECT f.unit, f.amount FROM fact_pages p JOIN facts f ON f.prefix = p.prefix AND f.id = p.id"
+        " WHERE p.page = ? AND f.kind = 'amount' AND f.amount IS NOT NULL AND f.ended IS NULL"
+        " AND f.date BETWEEN ? AND ? AND p.prefix IN"
+    )
+    parameters = page_key(page), since.isoformat(), until.isoformat()
+    rows = among(sql, statement, parameters, [each.prefix for each in namespaces])
+    return [(unit or "", Decimal(amount)) for unit, amount in rows]
+
+
+def put(sql: Sql, namespace: Namespace, id_: str, revisions: Sequence[Json], latest: Fact | None) -> None:
+    """No revisions deletes the row. `latest` is None if they have all lost their words."""
+    place = namespace.prefix, id_
+    sql.run("DELETE FROM fact_pages WHERE prefix = ? AND id = ?", *place)
+    if not revisions:
+        sql.run("DELETE FROM facts WHERE prefix = ? AND id = ?", *place)
+        return
+    said = next((each for each in reversed(revisions) if "value" in each), {})
+    shown = (said.get(key) for key in ("date", "expires", "amount", "unit"))
+    # A random version, so that a write that was rolled back is never taken for a later one.
+    record = secrets.randbits(40), dumps(revisions), said.get("topic"), said.get("wording")
+    if latest is None:
+        sql.run(_PUT, *place, namespace.user, *record, None, None, *shown, 0, "removed")
+        return
+    sql.run(_PUT, *place, namespace.user, *record, latest.text, latest.kind, *shown, int(latest.core), latest.ended)
+    pages = dict.fromkeys(map(page_key, latest.about))
+    sql.many("INSERT INTO fact_pages (prefix, id, page) VALUES (?, ?, ?)", [(*place, page) for page in pages])
+
+
+def clear(sql: Sql, namespace: Namespace) -> None:
+    for table in ("facts", "fact_pages"):
+        sql.run(f"DELETE FROM {table} WHERE prefix = ?", namespace.prefix)
+
+
+def left_in_store(sql: Sql) -> list[Namespace] | None:
+    """The namespaces whose facts an earlier release put in the LangGraph store. None once all have been moved."""
+    if not settings.get(sql, _IN_STORE):
+        return None
+    found = []
+    for (prefix,) in sql.rows("SELECT DISTINCT prefix FROM store WHERE prefix LIKE ?", "earmark.%.facts"):
+        match prefix.split("."):
+            case ["earmark", user, "facts"]:
+                found.append(Namespace(from_namespace_label(user), "facts"))
+            case ["earmark", user, "threads", thread_id, "facts"]:
+                found.append(Namespace(from_namespace_label(user), "facts", from_namespace_label(thread_id)))
+    return found
+
+
+def note_all_moved(sql: Sql) -> None:
+    sql.run("DELETE FROM settings WHERE key = ?", _IN_STORE)

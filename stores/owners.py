@@ -12,7 +12,8 @@ def every(sql: Sql, start: str = "") -> list[str]:
         statement = f"SELECT DISTINCT user_id FROM {table} WHERE substr(user_id, 1, CAST(? AS INTEGER)) = ?"
         found.update(owner for (owner,) in sql.rows(statement, len(start), start))
     pattern = f"earmark.{namespace_label(start) if start else ''}%"
-    for (prefix,) in sql.rows("SELECT DISTINCT prefix FROM store WHERE prefix LIKE ?", pattern):
+    statement = "SELECT prefix FROM store WHERE prefix LIKE ? UNION SELECT prefix FROM facts WHERE prefix LIKE ?"
+    for (prefix,) in sql.rows(statement, pattern, pattern):
         if prefix.startswith("earmark.") and prefix.endswith((".facts", ".preferences")):
             found.add(from_namespace_label(prefix.split(".")[1]))
     return sorted(owner for owner in found if owner.startswith(start))  # SQLite's LIKE ignores letter case.

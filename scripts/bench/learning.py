@@ -22,9 +22,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "train"))
 
 import splits
 
-from earmark import Memory, UsageError
-from earmark.learning.gate import Said, check_remember
-from earmark.memory import database_of
+from earmark import Memory
 
 HERE = Path(__file__).parent
 Outcome = tuple[bool, str]  # Whether it happened, and to what.
@@ -109,22 +107,6 @@ class Bench:
                     facts_of[taste] = [text for text, fact in current.items() if (thread, "0") in fact.sources]
         return changed, [*wrongly.values()]
 
-    def gate(self, shift: int) -> Iterator[Outcome]:
-        """Each rewording against its own message, or against the message `shift` places on."""
-        lines = (HERE / "data" / "rewordings.txt").read_text(encoding="utf-8").splitlines()
-        turns = {
-            splits.digest(text): (before, text)
-            for before, text, _ in splits.persona_turns(self.data, held_out=self.held_out)
-        }
-        pairs = [(turns[line[:8]], line[9:]) for line in lines if line[:8] in turns]
-        for index, (_, fact) in enumerate(pairs):
-            before, text = pairs[(index + shift) % len(pairs)][0]
-            try:
-                database_of(self.memory).learning.use(partial(check_remember, fact, text, [Said("", text, before)]))
-                yield True, f"{text} -> {fact}"
-            except UsageError as refusal:
-                yield False, f"{text} -> {fact} ({refusal})"
-
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -149,8 +131,6 @@ def main() -> None:
             ("Small talk with an assistant that leaves one", False, bench.small_talk),
             ("Real requests that leave one", False, bench.requests),
             ("Turns of task dialogues that leave one", False, bench.task_dialogues),
-            ("The gate accepts a rewording", True, partial(bench.gate, 0)),
-            ("The gate accepts a fact from another message", False, partial(bench.gate, 1)),
         )
         for name, wanted, measure in rows:
             if arguments.only in name and (outcomes := list(measure())):

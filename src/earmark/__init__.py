@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from earmark.nodes.run import Turn, current_turn
     from earmark.preferences.specs import PreferenceSpec
     from earmark.transfer.importing import ImportReport
-    from earmark.types import Excerpt, Fact, Preference, Task, Thread
+    from earmark.types import Excerpt, Fact, Learning, Page, Preference, Task, Thread
     from earmark.user import UserMemory
 
 __all__ = [
@@ -34,9 +34,11 @@ __all__ = [
     "Fact",
     "FormatError",
     "ImportReport",
+    "Learning",
     "Memory",
     "ModelError",
     "NotFoundError",
+    "Page",
     "Preference",
     "PreferenceSpec",
     "StorageError",
@@ -59,7 +61,7 @@ _HOMES = {
     "current_turn": "nodes.run",
     "Turn": "nodes.run",
     "ImportReport": "transfer.importing",
-    **dict.fromkeys(("Excerpt", "Fact", "Preference", "Task", "Thread"), "types"),
+    **dict.fromkeys(("Excerpt", "Fact", "Learning", "Page", "Preference", "Task", "Thread"), "types"),
 }
 
 if not TYPE_CHECKING:

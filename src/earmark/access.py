@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from earmark.errors import UsageError
 from earmark.text.ids import ANONYMOUS, checked_name, namespace_label
-from earmark.types import KINDS, Kind, Scope
+from earmark.types import CATEGORIES, Category, Scope
 
 PROJECT_MARK = "\u2000"  # Between a user's id and a project's name.
 _SHARED_MARK = "\u2001"  # Before the name of shared knowledge.
@@ -60,13 +60,13 @@ class Namespace(NamedTuple):
     """Where an owner's facts or preferences are stored: the lasting ones, or those that hold for one thread."""
 
     user: str
-    kind: Kind
+    category: Category
     thread_id: str | None = None
 
     @property
     def prefix(self) -> str:
         thread = () if self.thread_id is None else ("threads", namespace_label(self.thread_id))
-        return ".".join(("earmark", namespace_label(self.user), *thread, self.kind))
+        return ".".join(("earmark", namespace_label(self.user), *thread, self.category))
 
     @property
     def level(self) -> str:
@@ -77,8 +77,8 @@ class Namespace(NamedTuple):
 
 
 def namespaces(user: str, thread_id: str | None) -> list[Namespace]:
-    """One of each kind."""
-    return [Namespace(user, kind, thread_id) for kind in KINDS]
+    """One of each category."""
+    return [Namespace(user, category, thread_id) for category in CATEGORIES]
 
 
 @dataclass(frozen=True)
@@ -112,11 +112,11 @@ class Access:
         own = dict.fromkeys((user_of(self.user), self.user)) if self.lasting else ()
         return (*self.shared, *own) if self.beyond_window else ()
 
-    def reads(self, kind: Kind) -> list[Namespace]:
+    def reads(self, category: Category) -> list[Namespace]:
         """Weakest first: a value in a later namespace hides one in an earlier."""
-        own = [Namespace(self.user, kind, self.thread_id)] if self.thread_id and self.beyond_window else []
-        return [*(Namespace(owner, kind) for owner in self.owners), *own]
+        own = [Namespace(self.user, category, self.thread_id)] if self.thread_id and self.beyond_window else []
+        return [*(Namespace(owner, category) for owner in self.owners), *own]
 
-    def writes(self, kind: Kind, *, lasting: bool = True) -> Namespace:
+    def writes(self, category: Category, *, lasting: bool = True) -> Namespace:
         """Where a new value goes. One that is meant to last stays in the thread if the thread is private."""
-        return Namespace(self.user, kind, None if lasting and self.lasting else self.thread_id)
+        return Namespace(self.user, category, None if lasting and self.lasting else self.thread_id)

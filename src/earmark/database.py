@@ -4,24 +4,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
 from typing import TYPE_CHECKING
-
-from langgraph.store.base import BaseStore
 
 from earmark.access import covers, project_of, shared_name_of, user_of
 from earmark.errors import AccessError, NotFoundError
-from earmark.learning.local.classifier.choice import LearningModels
 from earmark.stores import threads
 from earmark.stores.backend import Backend, Sql
 from earmark.stores.checkpoints.saver import Checkpointer
 from earmark.stores.locks.thread_locks import Locks
 from earmark.stores.threads import ThreadRow
-from earmark.stores.watched_store import WatchedStore
 from earmark.text.ids import checked_id, checked_name
 from earmark.types import Scope, utc
 
 if TYPE_CHECKING:
+    from earmark.learning.choice import Learners
     from earmark.search.engine import Search
 
 
@@ -33,12 +29,8 @@ class Database:
     search: "Search"
     keep_checkpoints: int
     clock: Callable[[], datetime]
-    learning: LearningModels
+    learners: "Learners"
     default_users: set[str | None] = field(default_factory=set)  # Of the agents that were built on this Memory.
-
-    @cached_property
-    def store(self) -> BaseStore:
-        return WatchedStore(self.backend)
 
     def now(self) -> datetime:
         return utc(self.clock())

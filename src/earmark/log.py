@@ -5,7 +5,9 @@ from typing import Literal
 
 from earmark.access import project_of, shared_name_of, user_of
 
-Event = Literal["cut", "summary", "recall", "save", "remove", "undo", "forget", "delete", "erase", "prune", "import"]
+Event = Literal[
+    "cut", "summary", "recall", "learn", "save", "remove", "undo", "forget", "delete", "erase", "prune", "import"
+]
 
 _logger = logging.getLogger("earmark")
 

@@ -14,7 +14,7 @@ from pydantic import Field
 from earmark.access import Access, shared_owners
 from earmark.context import prompt
 from earmark.errors import EarmarkError, UsageError
-from earmark.facts.knowledge import checked_fact
+from earmark.facts.checking import checked_text
 from earmark.facts.revisions import Revision
 from earmark.learning.secrets import holds_secret
 from earmark.memory import Memory, database_of
@@ -84,7 +84,7 @@ class _Tools:
         replaces: Annotated[str, Field(description="The id of a fact that this corrects.")] = "",
     ) -> str:
         """Save a lasting fact that the user stated. It supersedes one on the same topic. Secrets are refused."""
-        _refuse_secret(checked_fact(text))
+        _refuse_secret(checked_text(text))
         fact = self._user.remember(text, replaces=replaces or None)
         ended = "".join(f"\nIt replaces: {each}" for each in fact.replaced)
         return f"Saved:\n{_fact_line(fact, self._zone())}{ended}"

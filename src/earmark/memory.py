@@ -6,31 +6,43 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal, Self
 
 from langchain_core.embeddings import Embeddings
+from langchain_core.language_models import BaseChatModel
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.store.base import BaseStore
 
 from earmark.access import Access, project_owner, shared_owner
 from earmark.database import Database
-from earmark.errors import UsageError
+from earmark.errors import ModelError, UsageError
 from earmark.facts import knowledge
 from earmark.history import pruning
 from earmark.history.checkpointer import MemoryCheckpointer
 from earmark.history.forgetting import Removed
-from earmark.learning.local.classifier.choice import LearningModels
+from earmark.learning import timing
+from earmark.learning.choice import Learners
+from earmark.preferences import saved
 from earmark.preferences.specs import PreferenceSpec
 from earmark.search.engine import Search
 from earmark.search.index.embedder import chosen
-from earmark.stores import owners
+from earmark.stores import owners, queue
+from earmark.stores.backend import Backend
 from earmark.stores.checkpoints.saver import Checkpointer
 from earmark.stores.location import open_backend
 from earmark.stores.locks.thread_locks import Locks
 from earmark.text.ids import checked_name
 from earmark.transfer.exporting import checked_path
+from earmark.types import utc
 from earmark.user import UserMemory
 
 
 def _now() -> datetime:
     return datetime.now(UTC)
+
+
+def _upgrade_facts(backend: Backend, now: datetime) -> None:
+    if knowledge.some_are_in_store(backend):
+        from earmark.learning.local.upgrading import move_out_of_store
+
+        move_out_of_store(backend, now)
 
 
 class Memory:
@@ -47,6 +59,7 @@ class Memory:
         *,
         preferences: Iterable[PreferenceSpec] = (),
         embeddings: Embeddings | Literal["auto"] | None = "auto",
+        learner: BaseChatModel | Literal["auto", "local"] = "auto",
         keep_checkpoints: int = 32,
         wait: float = 60,
         clock: Callable[[], datetime] = _now,
@@ -54,8 +67,9 @@ class Memory:
         """Open or create a SQLite file or PostgreSQL database: `location`, else EARMARK_DB, else the default file.
 
         `preferences` declares an application's own keys. `embeddings` is any LangChain embedder, None for keywords
-        only, or "auto" for the local model where it is installed. Time travel reaches back `keep_checkpoints`
-        checkpoints. A caller waits `wait` seconds for a busy thread.
+        only, or "auto" for the local model where it is installed. `learner` reads the users' messages for facts: a
+        chat model, "local" for rules and a classifier, or "auto" for EARMARK_LEARNER, else the agent's own model.
+        Time travel reaches back `keep_checkpoints` checkpoints. A caller waits `wait` seconds for a busy thread.
         """
         declared = list(preferences)
         if not all(isinstance(spec, PreferenceSpec) for spec in declared):
@@ -64,18 +78,19 @@ class Memory:
             raise UsageError('embeddings must be a LangChain Embeddings, None or "auto"')
         if type(keep_checkpoints) is not int or keep_checkpoints < 1 or not wait >= 0:
             raise UsageError("keep_checkpoints must be a whole number above 0, and wait cannot be negative")
-        learning = LearningModels(wanted=chosen(embeddings) is not None)
+        learners = Learners(learner, with_classifier=chosen(embeddings) is not None)
         backend = open_backend(location, wait)
         try:
             if declared:
                 with backend.write("") as sql:
-                    knowledge.declare(sql, declared)
+                    saved.declare(sql, declared)
+            _upgrade_facts(backend, utc(clock()))
             search = Search(backend, embeddings)
         except BaseException:
             backend.close()
             raise
         locks = Locks(backend, wait)
-        return cls(Database(backend, Checkpointer(backend), locks, search, keep_checkpoints, clock, learning))
+        return cls(Database(backend, Checkpointer(backend), locks, search, keep_checkpoints, clock, learners))
 
     @property
     def checkpointer(self) -> BaseCheckpointSaver[str]:
@@ -83,7 +98,7 @@ class Memory:
 
     @property
     def store(self) -> BaseStore:
-        return self._database.store
+        return self._database.backend.store
 
     def user(self, id: str | int, *, project: str | None = None) -> UserMemory:
         """With a `project`, it reads the user's general memory and the project's, and changes only the project's."""
@@ -112,8 +127,25 @@ class Memory:
         """Make this Memory's embedder the database's, and embed everything again."""
         self._database.search.reindex(progress)
 
+    def flush(self) -> None:
+        """Read every message that waits for the learner. If that fails, it raises ModelError, and nothing is lost."""
+        with self._database.backend.read() as sql:
+            waiting = queue.owners_waiting(sql)
+        failures = []
+        for owner in waiting:
+            try:
+                timing.read_now(self._database, owner, everything=True)
+            except ModelError as error:  # One user's bad batch must not hold up the others'.
+                failures.append(error)
+        if failures:
+            raise failures[0]
+
     def close(self) -> None:
-        self._database.backend.close()
+        """Wait for any learner call in flight. The messages that are still unread wait for the next opening."""
+        try:
+            self._database.learners.close()
+        finally:
+            self._database.backend.close()
 
     def __enter__(self) -> Self:
         return self

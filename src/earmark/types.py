@@ -1,14 +1,19 @@
 """The values that Earmark hands out, and those that its folders share."""
 
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
+from decimal import Decimal
 from typing import Any, Literal
 
 from langchain_core.messages import BaseMessage
 from typing_extensions import TypedDict
 
-Kind = Literal["preferences", "facts"]
-KINDS: tuple[Kind, ...] = ("preferences", "facts")
+Category = Literal["preferences", "facts"]
+CATEGORIES: tuple[Category, ...] = ("preferences", "facts")
+Kind = Literal["fact", "event", "item", "amount"]
+EndReason = Literal["changed", "done", "cancelled", "wrong"]
+Period = Literal["day", "week", "month", "year"]
+Day = date  # For the classes that have a field named `date`.
 Scope = Literal["user", "thread", "window"]
 Value = str | int | float | bool
 Json = dict[str, Any]
@@ -72,8 +77,22 @@ class _Sourced:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fact(_Sourced):
-    """`source` is who saved it: "user" (a plain statement), "model", "api", "tool", "client" (MCP) or "imported".
+class Details:
+    """What code can know of a fact. One of kind "fact" that has an amount is a goal or budget, for each `period`."""
+
+    kind: Kind = "fact"
+    about: tuple[str, ...] = ()  # The pages that it is on.
+    date: Day | None = None
+    expires: Day | None = None  # The last day on which it holds.
+    amount: Decimal | None = None
+    unit: str | None = None
+    period: Period | None = None
+    core: bool = False  # Every request holds it.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fact(_Sourced, Details):
+    """`source` is who saved it: "model", "user" (in their own words), "api", "tool", "client" (MCP) or "imported".
 
     `sources` has the thread id and message id of each message that gave it. `replaced` is set only in the result of
     `remember`, and has the texts of the facts that this one ended.
@@ -83,7 +102,42 @@ class Fact(_Sourced):
     text: str
     topic: str | None = None
     sources: tuple[tuple[str, str], ...] = ()
+    ended: EndReason | None = None
+    replaced_by: str | None = None  # The id of the fact that took its place. A new value keeps the old one's id.
     replaced: tuple[str, ...] = field(default=(), compare=False)
+
+    def is_over(self, today: Day) -> bool:
+        return self.expires is not None and self.expires < today
+
+
+@dataclass(frozen=True)
+class Page:
+    name: str
+    count: int  # Of its current facts.
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """Something that the learner proposed, and why it was not saved."""
+
+    text: str
+    reason: str
+    time: datetime
+
+
+@dataclass(frozen=True)
+class Learning:
+    """How learning stands for one user. The lists are newest first, and hold at most 100 each."""
+
+    learner: str  # The model's name, or "local".
+    waiting: int  # How many messages are unread.
+    why: str | None  # Why they wait.
+    unread: list[Excerpt]
+    learned: list[Fact]
+    refused: list[Refusal]
+    calls: int
+    input_tokens: int
+    output_tokens: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,3 +176,7 @@ def utc(time: datetime) -> datetime:
 
 def from_seconds(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
+
+
+def microseconds(time: datetime) -> int:
+    return round(time.timestamp() * 1_000_000)

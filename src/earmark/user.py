@@ -1,35 +1,57 @@
 """One user's memory."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.runnables import Runnable
 
 from earmark import log
 from earmark.access import Access, covers, shared_name_of, user_of
 from earmark.database import Database, owner_for
 from earmark.errors import NotFoundError, UsageError
 from earmark.facts import knowledge, revisions, saving
+from earmark.facts.checking import checked_day, checked_label, checked_text
+from earmark.facts.records import Facts
 from earmark.facts.revisions import Revision, Revisions
 from earmark.facts.saving import Proposal
 from earmark.history import branching, edits, forgetting, tasks
 from earmark.history.forgetting import Removed
-from earmark.learning import consolidating, intake, remembering
-from earmark.learning.consolidating import Consolidation
+from earmark.learning import by_hand, status, timing
+from earmark.learning.reading import Consolidation
+from earmark.preferences import saved
 from earmark.preferences.specs import checked_key, validated
 from earmark.search import excerpts
 from earmark.search.briefing import briefing
-from earmark.stores import journal, threads, transcript
+from earmark.stores import journal, queue, threads, transcript
 from earmark.stores.backend import Sql
-from earmark.text.ids import checked_id, checked_name
+from earmark.text.ids import checked_id, checked_name, page_key
 from earmark.text.inputs import checked_message
 from earmark.transfer import exporting, importing
 from earmark.transfer.importing import ImportReport, Progress
-from earmark.types import Excerpt, Fact, Json, Kind, Preference, Task, Thread, Value, utc
+from earmark.types import (
+    Day,
+    EndReason,
+    Excerpt,
+    Fact,
+    Json,
+    Kind,
+    Learning,
+    Page,
+    Period,
+    Preference,
+    Task,
+    Thread,
+    Value,
+    utc,
+)
 from earmark.workers import in_worker
 
 
@@ -51,16 +73,32 @@ class UserMemory:
         """Given its id, a user reaches a thread of any of their projects."""
         return owner_for(self._user, self._database.find_thread(checked_id(thread_id, "thread_id")))
 
-    def _save(self, sql: Sql, kind: Kind, key: str, value: Value | None) -> Revisions:
+    def _save(self, sql: Sql, key: str, value: Value | None) -> Revisions:
         revision = replace(self._origin, value=value, time=self._database.now())
-        saving.apply(sql, self._access, [Proposal(kind, key, [revision])])
-        return knowledge.revisions_of(sql, self._access.writes(kind), key)
+        saving.apply(sql, self._access, [Proposal("preferences", key, [revision])])
+        return knowledge.revisions_of(sql, self._access.writes("preferences"), key)
 
-    def _facts(self, sql: Sql) -> list[Fact]:
-        return [fact for each in self._access.reads("facts") for fact in knowledge.fact_history(sql, each)]
+    @contextmanager
+    def _writing(self) -> Iterator[Sql]:
+        """What it wrote survives a power cut."""
+        with self._database.backend.write(self._user) as sql:
+            yield sql
+        self._database.backend.sync()
+
+    def _said_now(self, sql: Sql) -> Revision:
+        now = self._database.now()
+        return replace(self._origin, time=now, said=queue.next_said(sql, self._user, now))
+
+    def _read_facts(self, *, wait: bool = True) -> tuple[Facts, Day]:
+        """With the day that it is for the user."""
+        for owner in self._access.owners if wait else ():
+            timing.catch_up(self._database, owner)
+        with self._database.backend.read() as sql:
+            today = self._database.now().astimezone(saved.zone(sql, self._access)).date()
+            return knowledge.facts(sql, self._access.reads("facts")), today
 
     def _preferences(self, sql: Sql) -> list[Preference]:
-        return [one for each in self._access.reads("preferences") for one in knowledge.preference_history(sql, each)]
+        return [one for each in self._access.reads("preferences") for one in saved.history(sql, each)]
 
     def preferences(self, *, at: datetime | None = None) -> dict[str, Preference]:
         """The saved preferences, now or as they stood `at` a time. Defaults are not listed."""
@@ -70,65 +108,122 @@ class UserMemory:
     def set_preference(self, key: str, value: Value) -> Preference:
         """An empty or invalid value is refused, and the old one stays."""
         with self._database.backend.write(self._user) as sql:
-            key, value = validated(knowledge.specs(sql), key, value)
-            saved = self._save(sql, "preferences", key, value)
-        return revisions.as_preferences(key, saved, self._access.writes("preferences").level)[-1]
+            key, value = validated(saved.specs(sql), key, value)
+            history = self._save(sql, key, value)
+        return revisions.as_preferences(key, history, self._access.writes("preferences").level)[-1]
 
     def remove_preference(self, key: str) -> None:
         """Go back to the default. The old value stays in the history."""
         key, own = checked_key(key), [each for each in self._access.reads("preferences") if each.user == self._user]
         with self._database.backend.write(self._user) as sql:
-            if all(each.key != key for each in knowledge.current_preferences(sql, own)):
+            if all(each.key != key for each in saved.current(sql, own)):
                 raise NotFoundError(f"no preference {key!r} is saved here: list the preferences to see their keys")
-            self._save(sql, "preferences", key, None)
+            self._save(sql, key, None)
 
-    def facts(self, *, at: datetime | None = None) -> list[Fact]:
-        """The current facts, or those known `at` a time, oldest first."""
-        intake.catch_up(self._database, self._user)
+    def facts(self, *, at: datetime | None = None, about: str | None = None, wait: bool = True) -> list[Fact]:
+        """The current facts, or those known `at` a time, oldest first. `about` names one page.
+
+        With `wait`, the learner first reads what waits for this user. If it fails, this warns.
+        """
+        page = None if about is None else page_key(checked_label(about))
+        known, today = self._read_facts(wait=wait)
+        records = known.records if page is None else known.pages.get(page, [])
+        found = (fact for each in records for fact in each.values if page is None or page in map(page_key, fact.about))
+        return [
+            fact
+            for fact in found
+            if revisions.holds_at(fact, at and utc(at)) and not fact.is_over(at.date() if at else today)
+        ]
+
+    def pages(self, *, wait: bool = True) -> list[Page]:
+        """Each page that has a current fact, by name."""
+        known, today = self._read_facts(wait=wait)
+        holding = (each.fact for each in known.current if not each.fact.is_over(today))
+        counts = Counter(page_key(name) for fact in holding for name in fact.about)
+        return [Page(known.page_names[key], count) for key, count in sorted(counts.items())]
+
+    def totals(
+        self, about: str, since: Day | None = None, until: Day | None = None, *, wait: bool = True
+    ) -> dict[str, Decimal]:
+        """The sum of a page's amounts for each unit, between two days that both count."""
+        period = checked_day(since, "since") or Day.min, checked_day(until, "until") or Day.max
+        for owner in self._access.owners if wait else ():
+            timing.catch_up(self._database, owner)
         with self._database.backend.read() as sql:
-            return [fact for fact in self._facts(sql) if revisions.holds_at(fact, at and utc(at))]
+            return knowledge.totals(sql, self._access.reads("facts"), checked_label(about), *period)
 
-    def remember(self, text: str, *, key: str | None = None, replaces: str | None = None) -> Fact:
-        """Save a fact. It replaces the id in `replaces`, one saved with the same `key`, or else one on the same topic.
+    def remember(
+        self,
+        text: str,
+        *,
+        key: str | None = None,
+        replaces: str | None = None,
+        kind: Kind = "fact",
+        about: str | Iterable[str] = (),
+        date: Day | None = None,
+        expires: Day | None = None,
+        amount: Decimal | int | float | str | None = None,
+        unit: str | None = None,
+        period: Period | None = None,
+        core: bool = False,
+    ) -> Fact:
+        """Save a fact on the pages in `about`. It replaces the id in `replaces`, or one saved with the same `key`.
 
+        With no `about`, it also replaces a fact on the same topic, and an edit keeps the details that it does not give.
         The result's `replaced` has the text of each fact that ended.
         """
-        text, origin = knowledge.checked_fact(text), replace(self._origin, time=self._database.now())
         key = None if key is None else checked_id(key, "a fact's key")
         replaces = None if replaces is None else checked_id(replaces, "a fact's id")
-        with self._database.backend.write(self._user) as sql:
-            return remembering.by_hand(sql, self._access, origin, text, key, replaces)
+        details: Json = {"kind": kind, "about": about, "date": date, "expires": expires, "core": core}
+        details |= {"amount": amount, "unit": unit, "period": period}
+        with self._writing() as sql:
+            return by_hand.remember(sql, self._access, self._said_now(sql), checked_text(text), details, key, replaces)
+
+    def end_fact(self, id: str, reason: EndReason = "done") -> Fact:
+        """End a fact as "done", "cancelled", "changed" or "wrong". It stays in the history."""
+        with self._writing() as sql:
+            return by_hand.end(sql, self._access, self._said_now(sql), checked_id(id, "a fact's id"), reason)
+
+    def learning(self) -> Learning:
+        """What waits for the learner and why, what it has learned and refused, and what that cost."""
+        return status.status(self._database, self._user)
 
     def consolidate(self, model: BaseChatModel) -> Consolidation:
-        """Have a chat model read the messages that are new to it, and add, merge and end facts through the gate.
-
-        It makes one call for every 20 turns. A call that fails raises ModelError, and changes nothing.
-        """
-        return consolidating.consolidate(self._database, self._access, model)
+        """Have this model read, now, every message that no model has read. If it fails, this raises ModelError."""
+        if not isinstance(model, Runnable):
+            raise UsageError("consolidate needs a LangChain chat model, such as ChatOpenAI(...)")
+        return timing.consolidate(self._database, self._user, model)
 
     def remove_fact(self, id: str) -> None:
         """Delete a fact and its history. The messages that it came from stay; `forget` reaches those."""
-        with self._database.backend.write(self._user) as sql:
+        with self._writing() as sql:
             if not saving.remove(sql, self._access, checked_id(id, "a fact's id")):
-                raise _no_fact(id)
+                raise by_hand.no_fact(id)
             self._database.search.drop_fact_vectors(sql, self._user)
 
-    def history(self, key: str | None = None) -> list[Fact | Preference]:
+    def history(self, key: str | None = None, *, wait: bool = True) -> list[Fact | Preference]:
         """Every revision of one fact (by id), one preference (by key) or all, oldest first; `until` ends each."""
-        intake.catch_up(self._database, self._user)
+        known, _ = self._read_facts(wait=wait)
+        facts = [fact for each in known.records if key in (None, each.id) for fact in each.values]
         with self._database.backend.read() as sql:
-            facts = [each for each in self._facts(sql) if key in (None, each.id)]
             preferences = [each for each in self._preferences(sql) if key in (None, each.key)]
         return knowledge.by_time([*facts, *preferences])
 
     def add_messages(
         self, thread_id: str, messages: Iterable[Mapping[str, Any] | BaseMessage], *, learn: bool = False
     ) -> int:
-        """Store and index messages, all or none, with no chat model call. Return how many were new.
+        """Store and index messages, all or none. Return how many were new.
 
         Each is a dict of `role`, `content` and optional `id`, `name` and `time`. Known ids are skipped. With `learn`,
-        the user's plain statements become facts and preferences.
+        the user's words teach as they do in a turn.
         """
+        added, promise = self._add_messages(thread_id, messages, learn)
+        timing.wait_for(promise)
+        return added
+
+    def _add_messages(
+        self, thread_id: str, messages: Iterable[Mapping[str, Any] | BaseMessage], learn: bool
+    ) -> tuple[int, timing.Promise]:
         database, thread_id = self._database, checked_id(thread_id, "thread_id")
         if isinstance(messages, str | Mapping):
             raise UsageError("messages must be a list of messages")
@@ -137,25 +232,27 @@ class UserMemory:
         with database.locks.hold(thread_id), database.backend.write(owner) as sql:
             thread = database.open_thread(sql, owner, thread_id, "user")
             added = edits.add_new(database, sql, thread, checked, learn=learn)
-        intake.catch_up(database, owner)
+        promise = timing.after_messages(database, owner, burst=True) if learn else None
         database.search.catch_up(owner)
-        return added
+        return added, promise
 
     async def aadd_messages(
         self, thread_id: str, messages: Iterable[Mapping[str, Any] | BaseMessage], *, learn: bool = False
     ) -> int:
-        return await in_worker(self.add_messages, thread_id, messages, learn=learn)
+        added, promise = await in_worker(self._add_messages, thread_id, messages, learn)
+        await timing.await_for(promise)
+        return added
 
-    def _dated(self, given: Mapping[str, Any] | BaseMessage) -> tuple[BaseMessage, datetime]:
+    def _dated(self, given: Mapping[str, Any] | BaseMessage) -> edits.Dated:
         if not isinstance(given, Mapping):
-            return checked_message(given), self._database.now()
-        time = given.get("time") or self._database.now()
-        if not isinstance(time, datetime):
+            return checked_message(given), None
+        time = given.get("time") or None
+        if not isinstance(time, datetime | None):
             raise UsageError(f"a message's time must be a datetime, not {type(time).__name__}")
         fields = {key: value for key, value in given.items() if key != "time"}
         if fields.get("id") is not None:
             fields["id"] = checked_id(fields["id"], "a message's id")
-        return checked_message(fields), utc(time)
+        return checked_message(fields), time and utc(time)
 
     def recall(self, query: str, *, limit: int = 10, max_chars: int | None = None) -> list[Excerpt]:
         """Excerpts from every thread that is not incognito, best first, with at most `max_chars` of text in all."""
@@ -170,7 +267,6 @@ class UserMemory:
 
     def context(self, text: str, *, tokens: int = 1500) -> str:
         """Preferences, facts and the excerpts that bear on a user's message, for any prompt. It stores nothing."""
-        intake.catch_up(self._database, self._user)
         return briefing(self._database, self._access, text, tokens)
 
     async def acontext(self, text: str, *, tokens: int = 1500) -> str:
@@ -237,6 +333,7 @@ class UserMemory:
         products' memories become facts. `person` is the id of the one to take from files that hold several people's.
         """
         report = importing.import_path(self._database, self._user, path, learn=learn, progress=progress, person=person)
+        report.facts += importing.read_backlog(self._database, self._user, progress)
         importing.embed(self._database, self._user, progress)
         return report
 
@@ -254,10 +351,6 @@ class UserMemory:
     def erase(self) -> Removed:
         """Delete everything of this user's."""
         return forgetting.erase(self._database, self._user)
-
-
-def _no_fact(fact_id: str) -> NotFoundError:
-    return NotFoundError(f"there is no fact {fact_id!r}: list the facts to see their ids")
 
 
 def owner_of(user: UserMemory) -> str:

@@ -3,6 +3,8 @@
 Tables and columns have the names that they have in SQLite. JSON is kept as text, since JSONB refuses NUL.
 """
 
+from earmark.stores.schema import FROM_TWO_QUEUES
+
 MIGRATIONS: dict[str, tuple[str, ...]] = {
     "threads": (
         "CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
@@ -65,5 +67,31 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
             thread BIGINT NOT NULL, message_id TEXT NOT NULL, call_id TEXT NOT NULL, PRIMARY KEY (thread, call_id))""",
         """CREATE TABLE unindexed_messages (
             thread BIGINT NOT NULL, position BIGINT NOT NULL, PRIMARY KEY (thread, position))""",
+    ),
+    "pages": (
+        """CREATE TABLE facts (
+            prefix TEXT NOT NULL, id TEXT NOT NULL, user_id TEXT NOT NULL, version BIGINT NOT NULL,
+            revisions TEXT NOT NULL, topic TEXT, wording TEXT, text TEXT, kind TEXT, date TEXT, expires TEXT,
+            amount NUMERIC, unit TEXT, core INTEGER NOT NULL, ended TEXT, PRIMARY KEY (prefix, id))""",
+        "CREATE INDEX facts_by_version ON facts (prefix, version)",
+        "CREATE INDEX facts_by_wording ON facts (prefix, wording)",
+        "CREATE INDEX facts_by_topic ON facts (prefix, topic) WHERE kind = 'fact' AND ended IS NULL",
+        """CREATE TABLE fact_pages (
+            prefix TEXT NOT NULL, id TEXT NOT NULL, page TEXT NOT NULL, PRIMARY KEY (prefix, id, page))""",
+        "CREATE INDEX fact_pages_by_page ON fact_pages (prefix, page)",
+        """CREATE TABLE learning_queue (
+            thread BIGINT NOT NULL, position BIGINT NOT NULL, user_id TEXT NOT NULL, said BIGINT NOT NULL,
+            size INTEGER NOT NULL, state TEXT NOT NULL, for_model INTEGER NOT NULL, tries INTEGER NOT NULL DEFAULT 0,
+            retry_at FLOAT8 NOT NULL DEFAULT 0, urgent INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (thread, position))""",
+        "CREATE INDEX learning_queue_waiting ON learning_queue (user_id, said) WHERE state IN ('waiting', 'skimmed')",
+        """CREATE TABLE learners (
+            user_id TEXT PRIMARY KEY, latest BIGINT NOT NULL, failures INTEGER NOT NULL DEFAULT 0,
+            retry_at FLOAT8 NOT NULL DEFAULT 0, error TEXT, calls BIGINT NOT NULL DEFAULT 0,
+            input_tokens BIGINT NOT NULL DEFAULT 0, output_tokens BIGINT NOT NULL DEFAULT 0)""",
+        """CREATE TABLE refusals (
+            number BIGSERIAL PRIMARY KEY, user_id TEXT NOT NULL, text TEXT NOT NULL, reason TEXT NOT NULL,
+            time FLOAT8 NOT NULL)""",
+        "CREATE INDEX refusals_by_user ON refusals (user_id, number)",
+        *FROM_TWO_QUEUES,
     ),
 }

@@ -1,5 +1,7 @@
 """The SQLite schema, as named migrations. Append only: a released migration never changes."""
 
+from earmark.stores.schema import FROM_TWO_QUEUES
+
 _NOTE_REMOVAL = (
     "INSERT INTO settings (key, value) VALUES ('wipe_due', random()) ON CONFLICT (key) DO UPDATE SET value = random()"
 )
@@ -86,5 +88,39 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
             thread INTEGER NOT NULL, message_id TEXT NOT NULL, call_id TEXT NOT NULL, PRIMARY KEY (thread, call_id))""",
         """CREATE TABLE unindexed_messages (
             thread INTEGER NOT NULL, position INTEGER NOT NULL, PRIMARY KEY (thread, position))""",
+    ),
+    "pages": (
+        """CREATE TABLE facts (
+            prefix TEXT NOT NULL, id TEXT NOT NULL, user_id TEXT NOT NULL, version INTEGER NOT NULL,
+            revisions TEXT NOT NULL, topic TEXT, wording TEXT, text TEXT, kind TEXT, date TEXT, expires TEXT,
+            amount TEXT, unit TEXT, core INTEGER NOT NULL, ended TEXT, PRIMARY KEY (prefix, id))""",
+        "CREATE INDEX facts_by_version ON facts (prefix, version)",
+        "CREATE INDEX facts_by_wording ON facts (prefix, wording)",
+        "CREATE INDEX facts_by_topic ON facts (prefix, topic) WHERE kind = 'fact' AND ended IS NULL",
+        """CREATE TABLE fact_pages (
+            prefix TEXT NOT NULL, id TEXT NOT NULL, page TEXT NOT NULL, PRIMARY KEY (prefix, id, page))""",
+        "CREATE INDEX fact_pages_by_page ON fact_pages (prefix, page)",
+        """CREATE TABLE learning_queue (
+            thread INTEGER NOT NULL, position INTEGER NOT NULL, user_id TEXT NOT NULL, said INTEGER NOT NULL,
+            size INTEGER NOT NULL, state TEXT NOT NULL, for_model INTEGER NOT NULL, tries INTEGER NOT NULL DEFAULT 0,
+            retry_at REAL NOT NULL DEFAULT 0, urgent INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (thread, position))""",
+        "CREATE INDEX learning_queue_waiting ON learning_queue (user_id, said) WHERE state IN ('waiting', 'skimmed')",
+        """CREATE TABLE learners (
+            user_id TEXT PRIMARY KEY, latest INTEGER NOT NULL, failures INTEGER NOT NULL DEFAULT 0,
+            retry_at REAL NOT NULL DEFAULT 0, error TEXT, calls INTEGER NOT NULL DEFAULT 0,
+            input_tokens INTEGER NOT NULL DEFAULT 0, output_tokens INTEGER NOT NULL DEFAULT 0)""",
+        """CREATE TABLE refusals (
+            number INTEGER PRIMARY KEY, user_id TEXT NOT NULL, text TEXT NOT NULL, reason TEXT NOT NULL,
+            time REAL NOT NULL)""",
+        "CREATE INDEX refusals_by_user ON refusals (user_id, number)",
+        *FROM_TWO_QUEUES,
+        *(
+            f"CREATE TRIGGER wipe_due_{name} AFTER {event} BEGIN {_NOTE_REMOVAL}; END"
+            for name, event in (
+                ("fact_deleted", "DELETE ON facts"),
+                ("fact_changed", "UPDATE ON facts"),
+                ("refusal_deleted", "DELETE ON refusals"),
+            )
+        ),
     ),
 }

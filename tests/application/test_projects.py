@@ -124,12 +124,10 @@ def test_forget_and_erase_cover_the_users_projects_and_no_one_elses(memory):
 def test_an_export_brings_projects_back_as_projects(memory, tmp_path):
     chat, path = Talk(memory), tmp_path / "ana.json"
     chat.say("My name is Ana.", "general")
-    chat.user.export(path)
-    assert json.loads(path.read_text())["earmark"] == 1
     chat.say("I live in Oslo.", project="x")
     memory.user("ana", project="y").set_preference("currency", "NOK")
     chat.user.export(path)
-    assert json.loads(path.read_text())["earmark"] == 2
+    assert json.loads(path.read_text())["earmark"] == 3
 
     bo, project = memory.user("bo"), memory.user("bo", project="x")
     report = bo.import_file(path)

@@ -44,8 +44,8 @@ def test_a_person_comes_back_and_is_known(model_server, ada, minilm):
     assert first.out == "Saved as 'monday'.\necho: My name is Ada. I prefer tables.\necho: pref:max_words=\n"
     assert first.err.splitlines()[-3:] == [
         "Remembered: format = table",
-        "Remembered: My name is Ada.",
         "Not saved: max_words cannot be empty: give it a value",
+        "Remembered: My name is Ada.",
     ]
     assert UUID(ada.thread("monday").id)
 
@@ -150,7 +150,17 @@ def test_pref_clears_the_threads_override_and_outlives_the_thread(ada):
 
 
 def test_the_commands_work_on_every_backend(location, memory):
-    lines = ["/save a", "/pin p", "/remember I like tea.", "I live in Oslo.", "/why", "/fork b", "/forget oslo", "y"]
+    lines = [
+        "/save a",
+        "/pin p",
+        "/remember I like tea.",
+        "I live in Oslo.",
+        "/pages",
+        "/why",
+        "/fork b",
+        "/forget oslo",
+        "y",
+    ]
     result = chat(*lines, "/undo", "/memory", options=["--db", location])
     assert "earmark:" not in result.err and "Remembered: I live in Oslo." in result.err
     ada = memory.user("ada")
@@ -203,7 +213,8 @@ def test_why_names_what_was_recalled_and_clipped(ada):
 
 
 def test_forget_shows_the_matches_and_asks(model_server, workplace, ada):
-    kept = chat("I live in Zanzibar.", "/forget zanzibar", "n", "/forget zanzibar", "Not an answer", "/forget zanzibar")
+    chat("I live in Zanzibar.")
+    kept = chat("/forget zanzibar", "n", "/forget zanzibar", "Not an answer", "/forget zanzibar")
     assert kept.out.count("  facts: I live in Zanzibar.") == kept.out.count("Nothing was forgotten.") == 3
     assert [said(each) for each in model_server.requests] == ["I live in Zanzibar.", "Not an answer"]
     assert len(ada.facts()) == 1

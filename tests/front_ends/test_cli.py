@@ -92,7 +92,9 @@ def test_the_current_folder_offers_tools_but_shadows_nothing(workplace):
 def test_memory_shows_words_dates_threads_ids_and_history(moved):
     moved.name_thread("autumn-thread", "move")
     listed = earmark("memory").out
-    assert re.search(rf"I live in Rome\.\n +id {moved.facts()[0].id}, said 2025-09-1\d [\d:]+ in thread move\n", listed)
+    assert re.search(
+        rf"I live in Rome\.\n +id {moved.facts()[0].id}, on home, said 2025-09-1\d [\d:]+ in thread move\n", listed
+    )
     assert '"I prefer tables' in listed and "Oslo" not in listed
     assert re.search(r"Oslo\.\n.*in thread spring-thread, ended 2025-09", earmark("memory", "--history").out)
     assert facts("--at", "2025-06-01") == facts("--at", "2025-03-14T12:00Z", "--history") == ["I live in Oslo."]

@@ -39,7 +39,7 @@ def test_a_wrapped_model_keeps_the_memory_tools_and_what_its_wrappers_do(server,
     say(build(model.with_fallbacks([server.client("spare")]), memory))
     sent = [(request.body["model"], request.body.get("seed")) for request in server.requests]
     assert sent == [("first", 7), ("first", 7), ("spare", None)]
-    assert all(set(request.tools) == set(MEMORY_TOOLS) for request in server.requests)
+    assert all(set(request.tools) == set(MEMORY_TOOLS) - {"remember"} for request in server.requests)
     assert "mine" in heard.tags
 
 

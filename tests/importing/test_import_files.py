@@ -117,8 +117,8 @@ def test_the_commands(tmp_path, capsys, monkeypatch):
     assert main(["import", "c.json", "--learn", "--no-embed", "--db", "a.db"]) == 0
     assert capsys.readouterr().out.splitlines() == [
         "Imported 2 messages: 1 new thread, 0 updated, 0 already here.",
-        "Saved 1 fact and 0 preferences.",
         "Skipped c.json, item 2: no messages.",
+        "Learned 1 fact.",
     ]
     assert main(["export", "--db", "a.db"]) == main(["export", "all.json", "--db", "a.db"]) == 0
     assert capsys.readouterr().out == (tmp_path / "all.json").read_text(encoding="utf-8")

@@ -18,7 +18,7 @@ def facts(user):
 
 def kept(memory):
     with database_of(memory).backend.read() as sql:
-        return knowledge.known(sql, [Namespace("ana", "facts")])
+        return knowledge.facts(sql, [Namespace("ana", "facts")])
 
 
 def test_an_edit_is_saved_however_small_and_ends_nothing_else(memory):
@@ -47,7 +47,9 @@ def test_a_removed_fact_leaves_no_words_and_an_old_export_does_not_bring_it_back
     for fact in user.facts():
         user.remove_fact(fact.id)
     user.import_file(tmp_path / "old.json")
-    assert user.history() == [] and "jazz" not in str(memory.store.search(("earmark",)))
+    assert user.history() == []
+    with database_of(memory).backend.read() as sql:
+        assert "jazz" not in str(sql.rows("SELECT * FROM facts"))
     with pytest.raises(NotFoundError):
         user.remove_fact(fact.id)
 
@@ -72,14 +74,12 @@ def test_a_statement_repeated_in_many_threads_stays_small_and_outlives_any_one_o
     assert facts(user) == ["I'm vegan."]
 
 
-def test_the_kept_copy_is_reused_until_another_process_or_the_store_changes_a_fact(memory, location):
+def test_the_kept_copy_is_reused_until_another_process_changes_a_fact(memory, location):
     memory.user("ana").remember("I like tea")
     assert kept(memory) is kept(memory)
     code = "import sys, earmark; earmark.Memory.open(sys.argv[1], embeddings=None).user('ana').remember('I ski')"
     subprocess.run([sys.executable, "-c", code, location], check=True)
     assert kept(memory).texts == ("I like tea", "I ski")
-    memory.store.put(("earmark", "ana", "facts"), "mine", {"value": "I row"})
-    assert "I row" in kept(memory).texts
 
 
 def test_a_change_that_is_rolled_back_leaves_the_kept_copy_too(memory):
@@ -89,11 +89,3 @@ def test_a_change_that_is_rolled_back_leaves_the_kept_copy_too(memory):
         user.remember(f"I row {1 / 0}")
     user.remember("I run")
     assert kept(memory).texts == ("I like tea", "I run")
-
-
-def test_a_fact_from_release_0_1_has_no_topic_and_is_still_replaced_under_its_id(memory):
-    item = {"value": "I live in Porto", "source": "user", "time": "2026-01-01T00:00:00+00:00", "earlier": []}
-    memory.store.put(("earmark", "ana", "facts"), "4ea140588150", item)
-    user = memory.user("ana")
-    user.add_messages("t", [{"role": "user", "content": "I moved to Rome.", "name": "Ana"}], learn=True)
-    assert [(each.id, each.text) for each in user.facts()] == [("4ea140588150", "Ana: I moved to Rome.")]

@@ -1,9 +1,11 @@
 """What the terminal says about learning."""
 
 import json
+from functools import partial
 
 import pytest
 
+from stand_in_learner import add, end, reply_to
 from terminal import earmark
 
 pytestmark = pytest.mark.usefixtures("workplace")
@@ -18,15 +20,47 @@ def test_the_chat_says_what_ended_and_how_to_erase_it(model_server):
 
 def test_consolidate_asks_the_configured_server_once(model_server, ada):
     ada.add_messages("t", [{"role": "user", "content": "these days I keep bees"}])
-    changes = [{"text": "User keeps bees", "quotes": ["I keep bees"]}, {"text": "User is rich", "quotes": ["bees"]}]
-    model_server.respond = lambda request: json.dumps({"changes": changes})
+    script = {"I keep bees": [add("User keeps bees"), add("User has 90 hives")]}
+    model_server.learn = partial(reply_to, script=script)
     assert earmark("memory", "--consolidate").out.splitlines() == [
         "Saved: User keeps bees",
         "Turns read: 1. Model calls: 1. The gate refused 1 of its proposals.",
     ]
-    assert (earmark("memory", "--consolidate").out, len(model_server.requests)) == ("Nothing is new.\n", 1)
+    assert (earmark("memory", "--consolidate").out, len(model_server.learning)) == ("Nothing is new.\n", 1)
 
 
 def test_consolidate_refuses_the_small_local_model():
     result = earmark("memory", "--consolidate")
     assert result.status and "needs a strong model" in result.err
+
+
+SCRIPT = {
+    "milk and stamps": [add("milk", "shopping", kind="item"), add("stamps", "shopping", kind="item")],
+    "got the milk": [end("milk")],
+    "lunch 8.50": [add("Lunch", "food spending", kind="amount", amount=8.5, unit="GBP", date="2026-03-02")],
+    "tea 2": [add("Tea", "food spending", kind="amount", amount=2, unit="GBP", date="2026-03-05")],
+}
+
+
+def test_pages_totals_and_endings_after_a_restart(model_server, ada):
+    model_server.learn = partial(reply_to, script=SCRIPT)
+    first = earmark("chat", lines=["add milk and stamps", "/new", "lunch 8.50", "tea 2", "/new", "got the milk"])
+    assert "Remembered: stamps" in first.err and "Done: milk" in first.err and "Remembered" not in first.out
+    (stamps,) = ada.facts(about="shopping")
+    commands = ["/pages", "/page food spending", "/page food spending 2026-03-03", f"/end {stamps.id} cancelled"]
+    shown = earmark("chat", lines=[*commands, "/learning"]).out
+    assert all(each in shown for each in ("shopping       1", "Total: 10.5 GBP", "Total: 2 GBP", "Nothing waits."))
+    assert ada.history(stamps.id)[0].ended == "cancelled"
+    assert earmark("memory", "--page", "food spending", "--until", "2026-03-02").out.endswith("Total: 8.5 GBP\n")
+    assert "no page 'shopping'" in earmark("memory", "--page", "shopping").err
+    assert json.loads(earmark("memory", "--json").out)["facts"][0]["amount"] == "8.5"
+
+
+def test_an_import_says_what_learning_will_take_and_can_be_resumed(model_server, ada, workplace):
+    (workplace / "chat.json").write_text(json.dumps([{"role": "user", "content": "lunch 8.50"}]))
+    model_server.learn = lambda lines: "Sorry, no."
+    first = earmark("import", "chat.json", "--learn")
+    assert "1 message takes about 1 call and" in first.out and "nothing is lost" in first.err
+    model_server.learn = partial(reply_to, script=SCRIPT)
+    assert "Learned 1 fact." in earmark("import", "chat.json", "--learn").out
+    assert "takes about" not in earmark("import", "chat.json", "--learn").out and len(ada.facts()) == 1

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -120,3 +122,26 @@ def test_its_projects_and_shared_knowledge(database):
 def test_the_export_of_a_project(release, memory):
     memory.user("cy").import_file(release / "cy.json")
     check_project(memory)
+
+
+def test_its_facts_keep_their_ids_and_history_and_get_pages(release):
+    written = json.loads((release / "ana.json").read_text(encoding="utf-8"))["facts"]
+    with Memory.open(release / "memory.db", embeddings=None) as memory:
+        (home,) = memory.user("ana").facts(about="home")
+        assert (home.kind, home.core) == ("fact", True)
+        assert [each.text for each in memory.user("ana").history(home.id)] == [r["value"] for r in written[home.id]]
+        assert not [each for each in memory.store.list_namespaces() if each[-1] == "facts"]
+        assert memory.user("ana").remember("I live in Faro.").id == home.id
+
+
+@pytest.mark.parametrize("release", RELEASES[:2], ids=lambda folder: folder.name, indirect=True)
+def test_a_move_of_its_facts_that_is_killed_half_way_loses_nothing(release, database):
+    code = (
+        "import os, sys, earmark; from earmark.stores import preferences as store\n"
+        "steps = iter([store.clear, lambda *_: os._exit(9)]); store.clear = lambda *given: next(steps)(*given)\n"
+        "earmark.Memory.open(sys.argv[1], embeddings=None)"
+    )
+    assert subprocess.run([sys.executable, "-c", code, str(database)]).returncode == 9
+    with Memory.open(database, embeddings=None) as memory:
+        assert "Kyoto" in memory.user("b.en@example.com").facts()[0].text
+        check_whole_and_continue(memory, release, fields=("content",))

@@ -4,16 +4,21 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from earmark.learning.local.statements import Statements, read_statements
+from earmark.learning.local.statements import read_statements
 from earmark.learning.local.wording import patterns
+from earmark.learning.stated import read_stated
 
 
 def preferences(message):
-    return " ".join(f"{p.key}={p.value}/{p.reach}" for p in read_statements(message).preferences)
+    return " ".join(f"{p.key}={p.value}/{p.reach}" for p in read_stated(message).preferences)
+
+
+def worded_as_facts(message):
+    return [each for each in read_statements(message) if each.form in ("order", "plain")]
 
 
 def facts(message):
-    return [fact.text for fact in read_statements(message).facts if fact.reach == "saved"]
+    return [fact.text for fact in worded_as_facts(message) if fact.reach == "saved"]
 
 
 @pytest.mark.parametrize(
@@ -139,7 +144,7 @@ def test_preferences_and_their_reach(message, expected):
     ],
 )
 def test_nothing_is_taken_from(message):
-    assert read_statements(message) == Statements()
+    assert not (read_stated(message).preferences or read_stated(message).stopped)
 
 
 @pytest.mark.parametrize(
@@ -211,7 +216,7 @@ def test_facts_are_cut_from_ordinary_chat(message, expected):
     [("For this conversation, call me Captain", "thread"), ("Just this once, I prefer aisle seats", "turn")],
 )
 def test_a_fact_can_be_for_now_only(message, reach):
-    assert [fact.reach for fact in read_statements(message).facts] == [reach]
+    assert [fact.reach for fact in worded_as_facts(message)] == [reach]
 
 
 def test_only_the_edges_of_a_long_paste_are_read():
@@ -247,8 +252,10 @@ PIECES = [
 @settings(deadline=None)
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=15).map("".join))
 def test_whatever_is_read_is_a_piece_of_the_message(message):
-    stated = read_statements(message)
-    for piece in [fact.text for fact in stated.facts] + [preference.quote for preference in stated.preferences]:
+    stated = read_stated(message)
+    for piece in [fact.text for fact in worded_as_facts(message)] + [
+        preference.quote for preference in stated.preferences
+    ]:
         assert piece
         assert piece in message
 

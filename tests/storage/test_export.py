@@ -19,7 +19,7 @@ def test_an_export_is_private_readable_and_stable(memory, tmp_path):
     talk.user.export(second)
     text = first.read_text(encoding="utf-8")
     assert text == json.dumps(json.loads(text), indent=2, ensure_ascii=False) + "\n"
-    assert text.startswith('{\n  "earmark": 1,') and "Zürich. 你好" in text
+    assert text.startswith('{\n  "earmark": 3,') and "Zürich. 你好" in text
     assert first.read_bytes() == second.read_bytes()
     assert stat.S_IMODE(first.stat().st_mode) == 0o600
 

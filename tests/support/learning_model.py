@@ -14,7 +14,7 @@ from local_model import REAL_CACHE, downloaded
 def reader():
     reader = Reader(REAL_CACHE)
     downloaded(lambda: import_module("onnxruntime"))
-    downloaded(reader.fetch)
+    downloaded(reader.load)
     return reader
 
 
@@ -24,7 +24,7 @@ def open_learning(reader):
 
     def open_memory(location, **options):
         memory = Memory.open(location, embeddings=None, **options)
-        database_of(memory).learning.reader = reader
+        database_of(memory).learners.local.reader = reader
         return memory
 
     return open_memory

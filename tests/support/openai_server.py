@@ -15,6 +15,8 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from uuid import uuid4
 
+from stand_in_learner import is_for_learner, lines_of, plain_reply
+
 USAGE = {
     "prompt_tokens": 321,
     "completion_tokens": 12,
@@ -54,6 +56,7 @@ class OpenAIServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.respond = respond
         self.requests = []
+        self.learn, self.learning = plain_reply, []  # The learner's requests are answered and kept apart.
         self.stalled = threading.Event()
         self.closing = threading.Event()
         self.scripted = deque()
@@ -85,8 +88,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(request)
-        reply = self.server.scripted.popleft() if self.server.scripted else self.server.respond(request)
+        if is_for_learner(request["messages"][0]["content"]):
+            self.server.learning.append(request)
+            reply = self.server.learn(lines_of(request["messages"][-1]["content"]))
+        else:
+            self.server.requests.append(request)
+            reply = self.server.scripted.popleft() if self.server.scripted else self.server.respond(request)
         reply = Reply(reply) if isinstance(reply, str) else reply
         head = {"id": f"chatcmpl-{uuid4().hex}", "created": 0, "model": request["model"]}
         with suppress(ConnectionError):

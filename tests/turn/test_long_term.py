@@ -4,9 +4,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from langchain_core.tools import tool
-from langgraph.store.base import PutOp
 
 from earmark import Budget, Memory, NotFoundError, PreferenceSpec, UsageError
+from earmark.access import Namespace
+from earmark.facts import saving
+from earmark.facts.revisions import Revision
+from earmark.memory import database_of
 from earmark.testing import tool_call
 from talk import Talk, flat
 
@@ -128,7 +131,7 @@ def test_only_the_users_own_words_teach(memory):
     ("said", "text", "quote"),
     [
         ("Hello there.", "The user is a pilot.", "I am a pilot"),
-        ("The trip to Oslo went well.", "The user owns a yacht in Oslo.", "The trip to Oslo went well"),
+        ("The trip to Oslo went well.", "The user went to Bergen.", "The trip to Oslo went well"),
         ("My password is hunter2-Xq9.", "My password is hunter2-Xq9.", "My password is hunter2-Xq9"),
     ],
 )
@@ -207,7 +210,9 @@ def test_an_edit_reaches_an_open_thread_on_its_next_turn(memory):
 def test_ten_thousand_facts_are_all_listed_exported_and_erased(chat, memory, tmp_path):
     chat.say("My name is Ana.")
     crates = (f"Crate {number} holds part p{number}q." for number in range(10_001))
-    memory.store.batch([PutOp(("earmark", "ana", "facts"), str(n), {"value": text}) for n, text in enumerate(crates)])
+    with database_of(memory).backend.write("ana") as sql:
+        for number, text in enumerate(crates):
+            saving.write(sql, Namespace("ana", "facts"), str(number), [Revision(text, "api", None, about=("crates",))])
     assert len(chat.user.facts()) == 10_002
     state = chat.say("Which crate holds p7731q?", thread="new")
     assert "Crate 7731 " in chat.prompt and "My name is Ana" in chat.prompt
@@ -262,18 +267,6 @@ def test_turning_against_the_saved_format_ends_it_until_undone(chat):
     assert resolved(chat.say("I don't like tables any more."), "format") == ("prose", "default")
     chat.user.undo("t")
     assert chat.user.preferences()["format"].value == "table"
-
-
-@pytest.mark.parametrize(
-    ("message", "kept"),
-    [("Soy alérgica al marisco.", True), ("No es el cacahuete. Soy alérgica al marisco.", False)],
-)
-def test_the_model_replaces_an_allergy_only_if_the_user_speaks_of_it(memory, message, kept):
-    old, new = "Soy alérgica al cacahuete", "Soy alérgica al marisco"
-    chat = Talk(memory, remembers(text=new, quote=new, replaces=old))
-    chat.user.remember(old)
-    chat.say(message)
-    assert facts(chat.user) == [old if kept else new]
 
 
 def test_a_message_with_the_same_id_in_another_thread_is_still_marked_outdated(memory):

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any
 
 from langchain_core.messages import BaseMessage
 
@@ -16,7 +18,13 @@ from earmark.text.messages import calls_of, role_of, text_of
 from earmark.types import Fact, Preference, Task, Thread
 
 _SHORT_ID = 8
-_SOURCES = {"user": "said", "model": "noted by the model", "tool": "saved by a tool", "client": "saved by a client"}
+_SOURCES = {
+    "user": "said",
+    "model": "noted by the model",
+    "tool": "saved by a tool",
+    "client": "saved by a client",
+    "imported": "imported",
+}
 
 
 def remembered(text: str, *, lasting: bool) -> str:
@@ -45,8 +53,12 @@ def label(thread: Thread) -> str:
 
 def as_json(value: object) -> str:
     """ASCII only, so that no stored text can act on a terminal."""
-    return json.dumps(
-        value, indent=2, default=lambda each: each.isoformat() if isinstance(each, date) else asdict(each)
+    return json.dumps(value, indent=2, default=_plain)
+
+
+def _plain(value: Any) -> object:
+    return (
+        value.isoformat() if isinstance(value, date) else f"{value:f}" if isinstance(value, Decimal) else asdict(value)
     )
 
 
@@ -108,7 +120,8 @@ def memory_text(records: Sequence[Fact | Preference], threads: Iterable[Thread])
         lines += [f"  {one_line(f'{each.key} = {each.value}')}{reach}", f"      {_origin(each, labels)}"]
     lines += ["Facts"] if facts else []
     for fact in (fact for revisions in facts.values() for fact in revisions):
-        lines += [f"  {one_line(fact.text)}", f"      id {one_line(fact.id)}, {_origin(fact, labels)}"]
+        place = f"id {fact.id}, on {' and '.join(fact.about)}" + (f", until {fact.expires}" if fact.expires else "")
+        lines += [f"  {one_line(fact.text)}", f"      {one_line(place)}, {_origin(fact, labels)}"]
     return "\n".join(lines) or "Nothing is remembered."
 
 
@@ -118,7 +131,7 @@ def _origin(record: Fact | Preference, labels: Mapping[str, str]) -> str:
     if record.thread_id:
         text += f" in thread {labels.get(record.thread_id, record.thread_id)}"
     if record.until:
-        text += f", ended {_when(record.until)}"
+        text += f", ended {_when(record.until)}" + (f" ({record.ended})" if isinstance(record, Fact) else "")
     if record.quote and not (isinstance(record, Fact) and record.quote == record.text):
         text += f': "{record.quote}"'
     return one_line(text)

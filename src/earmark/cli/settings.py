@@ -2,10 +2,10 @@
 
 import argparse
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from earmark.environment import default_user
+from earmark.environment import default_user, setting
 
 if TYPE_CHECKING:
     from earmark.memory import Memory
@@ -32,6 +32,18 @@ def open_user(args: argparse.Namespace) -> Iterator[tuple["Memory", "UserMemory"
 
     with Memory.open(args.db) as memory:
         yield memory, memory.user(default_user() if args.user is None else args.user, project=args.project)
+
+
+@contextmanager
+def configured_learner(memory: "Memory", name: str | None = None) -> Iterator[None]:
+    """For a command that was asked to learn: the model that the chat would use reads, unless it is a small one."""
+    from earmark.memory import database_of
+    from earmark.models.chat.choose import is_model_configured, open_model
+
+    with ExitStack() as opened:
+        if not setting("EARMARK_LEARNER") and is_model_configured(name):
+            database_of(memory).learners.offer(opened.enter_context(open_model(name)).chat)
+        yield
 
 
 def open_existing(args: argparse.Namespace) -> "Memory":

@@ -1,28 +1,29 @@
-"""A fact or preference is a list of revisions, oldest first, and the last one is current.
+"""A fact or preference is a list of revisions, in the order of saying, and the last one is current.
 
 Undo and forget only delete revisions. What they replaced then comes back, and a later change stays, by itself.
 """
 
+import hashlib
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
-from functools import partial
-from itertools import takewhile
+from decimal import Decimal
+from typing import NamedTuple
 
-from earmark.learning.local.topics import same_fact
-from earmark.types import Fact, Json, Preference, Value, utc
+from earmark.types import Day, Details, EndReason, Fact, Json, Preference, Value, microseconds, utc
 
 EDITED = "edited"  # A new value, however little it differs from the one before.
 FORGOTTEN = "forgotten"  # An ending that the user asked for. Its fact is not recalled unasked either.
-MERGED = "merged"  # A text that stands for several facts, or the ending of one of those.
+MERGED = "merged"  # From release 0.2: a text that stands for several facts, or the ending of one of those.
 REMOVED = "removed"  # All that is left of a deleted fact. It stops an old export from bringing the fact back.
 
+DETAILS = tuple(each.name for each in fields(Details))
 _MAX_REPEATS = 10
-_TEXT_FIELDS = ("quote", "thread_id", "message_id", "turn_id", "topic", "subject", "speaker", "mark")
 
 
 @dataclass(frozen=True)
-class Revision:
+class Revision(Details):
     value: Value | None  # None ends the item without a successor.
     source: str
     time: datetime | None
@@ -30,119 +31,167 @@ class Revision:
     thread_id: str | None = None
     message_id: str | None = None  # The message that holds the quote.
     turn_id: str | None = None  # The user's message whose turn saved it.
-    topic: str | None = None  # Empty if the fact's own wording is its topic. None in what release 0.1 stored.
+    topic: str | None = None  # What rules took it to be about: empty for nothing but itself, None if none read it.
     subject: str | None = None
     speaker: str | None = None
     mark: str | None = None  # One of EDITED, FORGOTTEN, MERGED and REMOVED.
     also_from: tuple[tuple[str, str], ...] = ()  # The thread and id of each further message that it rests on.
+    wording: str | None = None  # A digest that two tellings of one fact share.
+    ends: EndReason | None = None  # How the value before it ended, if not by a change.
+    successor: str | None = None  # The id of the fact that took its place, if that is another.
+    overrides: str | None = None  # The id of a general fact that it hides within its project.
+    said: int | None = None  # Its place in the owner's order of saying, which no wrong clock upsets.
+    saved: int | None = None  # When it was stored, in microseconds. A receipt rebuilds a page as of such a time.
+
+    @property
+    def order(self) -> int:
+        return self.said or (microseconds(self.time) if self.time else 0)
 
     @property
     def sources(self) -> tuple[tuple[str, str], ...]:
         first = [(self.thread_id, self.message_id)] if self.thread_id and self.message_id else []
         return (*first, *self.also_from)
 
+    @property
+    def details(self) -> Json:
+        return {name: getattr(self, name) for name in DETAILS}
+
+    def emptied(self) -> "Revision":
+        """Where and when it was said, with none of its words. It ends the value before it."""
+        kept = ("thread_id", "message_id", "turn_id", "mark", "also_from", "ends", "said", "saved")
+        return Revision(None, self.source, self.time, **{name: getattr(self, name) for name in kept})
+
     def to_json(self) -> Json:
-        fields = {**vars(self), "time": self.time and self.time.isoformat(), "also_from": self.also_from or None}
-        # A revision that forgetting has emptied must keep none of the fact's words.
-        hidden = ("topic", "subject", "speaker") if self.value is None else ()
-        return {key: value for key, value in fields.items() if value is not None and key not in hidden}
+        given = {key: value for key, value in vars(self).items() if value != getattr(_BLANK, key)}
+        texts = {key: given[key].isoformat() for key in ("time", "date", "expires") if key in given}
+        return given | texts | ({} if self.amount is None else {"amount": f"{self.amount:f}"})
 
     @classmethod
-    def from_json(cls, fields: Json) -> "Revision":
-        # An item that was put through the store by hand may hold nothing but a value.
-        time = utc(datetime.fromisoformat(fields["time"])) if fields.get("time") else None
-        texts: Json = {key: fields.get(key) for key in _TEXT_FIELDS}
-        also_from = tuple((thread, message) for thread, message in fields.get("also_from", ()))
-        return cls(fields.get("value"), fields.get("source", "api"), time, also_from=also_from, **texts)
+    def from_json(cls, stored: Json) -> "Revision":
+        # A preference that was put through the store by hand may hold nothing but a value.
+        given: Json = {"value": None, "source": "api", "time": None}
+        for key in stored.keys() & vars(_BLANK).keys():
+            given[key] = _PARSERS[key](stored[key]) if key in _PARSERS and stored[key] is not None else stored[key]
+        return cls(**given)
 
+
+_BLANK = Revision(None, "", None)
+_PARSERS: Json = {
+    "time": lambda text: utc(datetime.fromisoformat(text)),
+    "date": Day.fromisoformat,
+    "expires": Day.fromisoformat,
+    "amount": Decimal,
+    "about": tuple,
+    "also_from": lambda pairs: tuple(map(tuple, pairs)),
+}
 
 Revisions = list[Revision]
-Span = tuple[Revision, datetime | None]  # A value as it was first said, and when it stopped being current.
+
+
+class Span(NamedTuple):
+    """One value: each telling of it, and the revision that ended it."""
+
+    tellings: Revisions
+    ending: Revision | None
+
+    @property
+    def first(self) -> Revision:
+        return self.tellings[0]
+
+    @property
+    def until(self) -> datetime | None:
+        return (self.ending.time or self.first.time or utc(datetime.min)) if self.ending else None
+
+
+def wording_of(text: str) -> str:
+    """Letter case, spacing and a closing full stop make no difference."""
+    return hashlib.blake2s(re.sub(r"\s+", " ", text).casefold().strip(" .").encode(), digest_size=8).hexdigest()
 
 
 def from_item(item: Json | None) -> Revisions:
-    return [Revision.from_json(fields) for fields in (*item.get("earlier", ()), item)] if item else []
+    return [Revision.from_json(each) for each in (*item.get("earlier", ()), item)] if item else []
 
 
-def to_item(revisions: Sequence[Revision]) -> Json | None:
-    # An imported fact leaves its emptied revision too, so that its file cannot bring it back.
-    if all(each.value is None and each.mark != REMOVED and each.source != "imported" for each in revisions):
-        return None
+def to_item(revisions: Sequence[Revision]) -> Json:
     *earlier, last = revisions
     return {**last.to_json(), "earlier": [revision.to_json() for revision in earlier]}
 
 
-def repeats(earlier: Revision, later: Revision, *, exact: bool) -> bool:
-    a, b = earlier.value, later.value
-    if a == b or exact or later.mark == EDITED or not (isinstance(a, str) and isinstance(b, str)):
-        return a == b
-    said_by = f"{later.speaker}: " if later.speaker else ""
-    return same_fact(a.removeprefix(said_by), b.removeprefix(said_by))
+def repeats(earlier: Revision, later: Revision) -> bool:
+    reworded = later.wording is not None and later.wording == earlier.wording and later.mark != EDITED
+    same_speaker = earlier.speaker == later.speaker
+    return (earlier.value == later.value or reworded) and same_speaker and earlier.details == later.details
 
 
-def added(revisions: Revisions, new: Revision, *, exact: bool) -> Revisions:
+def added(revisions: Revisions, new: Revision) -> Revisions:
     """A repetition is noted once per thread, so that undoing it in one thread leaves it said in the other.
 
     Only the first telling and the latest few are kept, so a fact costs no more for being said in a thousand threads.
     """
     first = len(revisions)
-    while first and repeats(revisions[first - 1], new, exact=exact):
+    while first and repeats(revisions[first - 1], new):
         first -= 1
-        if revisions[first].thread_id == new.thread_id:
+        if (revisions[first].thread_id, revisions[first].mark == FORGOTTEN) == (new.thread_id, new.mark == FORGOTTEN):
             return revisions
     return [*revisions[: first + 1], *revisions[first + 1 :][2 - _MAX_REPEATS :], new]
 
 
 def merged(revisions: Revisions, others: Sequence[Revision]) -> Revisions:
-    """Slot revisions from another time in by date, so that an old import never replaces a newer value."""
+    """Slot revisions in by when they were said, so that what is read late never replaces a newer value."""
     result = list(revisions)
     for new in others:
         if not any((each.value, each.time) == (new.value, new.time) for each in revisions):
-            later = (index for index, each in enumerate(result) if each.time and new.time and each.time > new.time)
+            later = (index for index, each in enumerate(result) if new.order and each.order > new.order)
             result.insert(next(later, len(result)), new)
     return result
 
 
-def spans(revisions: Revisions, *, exact: bool) -> list[Span]:
+def spans(revisions: Sequence[Revision]) -> list[Span]:
     found: list[Span] = []
     for revision in revisions:
+        if found and repeats(found[-1].first, revision):
+            found[-1].tellings.append(revision)
+            continue
         if found:
-            last = found[-1][0]
-            if repeats(last, revision, exact=exact):
-                continue
-            found[-1] = last, revision.time or last.time or utc(datetime.min)
-        found.append((revision, None))
-    return [span for span in found if span[0].value is not None]
+            found[-1] = found[-1]._replace(ending=revision)
+        found.append(Span([revision], None))
+    return [span for span in found if span.first.value is not None]
 
 
 def holds_at(record: Fact | Preference, time: datetime | None) -> bool:
-    """Whether it was current at `time`, or is now."""
+    """Whether it was current at `time`, or is now. What turned out wrong never was."""
     if time is None:
         return record.until is None
+    if isinstance(record, Fact) and record.ended == "wrong":
+        return False
     return (record.time is None or record.time <= time) and (record.until is None or time < record.until)
 
 
-def _origin(revision: Revision, until: datetime | None) -> Json:
+def _origin(span: Span) -> Json:
     names = ("quote", "time", "thread_id", "message_id")
-    return {"until": until, **{name: getattr(revision, name) for name in names}}
+    return {"until": span.until, **{name: getattr(span.first, name) for name in names}}
 
 
-def as_facts(fact_id: str, revisions: Revisions) -> list[Fact]:
-    facts = []
-    for first, until in spans(revisions, exact=False):
-        since = revisions[revisions.index(first) :]
-        tellings = takewhile(partial(repeats, first, exact=False), since[1:])
-        sources = dict.fromkeys(source for each in (first, *tellings) for source in each.sources)
-        described: Json = {"source": first.source, "topic": first.topic or first.subject, "sources": tuple(sources)}
-        facts.append(Fact(id=fact_id, text=str(first.value), **described, **_origin(first, until)))
-    return facts
+def as_fact(fact_id: str, span: Span) -> Fact:
+    first, ending = span.first, span.ending
+    return Fact(
+        id=fact_id,
+        text=str(first.value),
+        source=first.source,
+        topic=first.topic or first.subject,
+        sources=tuple(dict.fromkeys(source for each in span.tellings for source in each.sources)),
+        ended=None if ending is None else ending.ends or "changed",
+        replaced_by=None if ending is None else ending.successor if ending.value is None else fact_id,
+        **first.details,
+        **_origin(span),
+    )
 
 
 def as_preferences(key: str, revisions: Revisions, level: str) -> list[Preference]:
     return [
-        Preference(key=key, value=revision.value, source=level, **_origin(revision, until))
-        for revision, until in spans(revisions, exact=True)
-        if revision.value is not None
+        Preference(key=key, value=span.first.value, source=level, **_origin(span))
+        for span in spans(revisions)
+        if span.first.value is not None
     ]
 
 

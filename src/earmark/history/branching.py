@@ -26,6 +26,7 @@ def undo(database: Database, user: str, thread_id: str) -> HumanMessage:
             start -= 1
         counts = edits.cut(database, sql, thread, start, keep_manual=True)
         edits.restart(database, sql, thread)
+    database.backend.sync()
     log.event("undo", user, thread.id, **counts)
     return last.message
 

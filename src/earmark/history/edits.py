@@ -9,11 +9,12 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
 from earmark.access import Access
 from earmark.database import Database
-from earmark.facts import knowledge, saving
+from earmark.facts import saving
 from earmark.history import changes
 from earmark.learning import intake
-from earmark.preferences.specs import resolved
-from earmark.stores import journal, places, threads, transcript
+from earmark.preferences import saved
+from earmark.preferences.precedence import resolved
+from earmark.stores import journal, places, queue, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
 from earmark.text.ids import storable
@@ -23,6 +24,8 @@ from earmark.types import Change, Entry, Json
 
 _TITLE_CHARS = 80
 _MAX_RESUMED = 500  # Of a longer stretch that the window never saw, the older part goes straight to the summary.
+
+Dated = tuple[BaseMessage, datetime | None]
 
 
 def title_of(text: str) -> str:
@@ -50,19 +53,18 @@ def append(
     return entries
 
 
-def add_new(
-    database: Database, sql: Sql, thread: ThreadRow, messages: Sequence[tuple[BaseMessage, datetime]], *, learn: bool
-) -> int:
-    """Add messages from outside a turn, skipping known ids. What they teach is slotted in by its date."""
+def add_new(database: Database, sql: Sql, thread: ThreadRow, messages: Sequence[Dated], *, learn: bool) -> int:
+    """Add messages from outside a turn, skipping known ids. One with no time is said now."""
+    dated = {message.id for message, time in messages if time}
     seen = set(transcript.known(sql, thread, [str(message.id) for message, _ in messages]))
     fresh = []
     for message, time in messages:
         if message.id not in seen:
             seen.add(str(message.id))
-            fresh.append((message, time))
+            fresh.append((message, time or database.now()))
     for entry in append(database, sql, thread, fresh, lasting=thread.scope == "user"):
         if learn and isinstance(entry.message, HumanMessage):
-            intake.learn(database, sql, thread, entry, by_date=True)
+            intake.take_in(database, sql, thread, entry, late=entry.message.id in dated)
     return len(fresh)
 
 
@@ -81,6 +83,7 @@ def cut(database: Database, sql: Sql, thread: ThreadRow, start: int, *, keep_man
     """Take back the messages from `start` on, and all that they changed or taught."""
     counts = {"passages": database.search.remove(sql, thread, start, thread.size)}
     ids = transcript.cut(sql, thread, start)
+    queue.remove(sql, thread.key, start, thread.size)
     counts |= {"messages": len(ids), "receipts": journal.cut_receipts(sql, thread, start)}
     counts |= saving.retract(sql, thread, ids)
     if counts["facts"]:
@@ -139,7 +142,7 @@ def rebuilt_state(sql: Sql, thread: ThreadRow) -> Json:
         "messages": window,
         "task": checked_value(state["task"]),  # The journal can hold numbers that a checkpoint cannot.
         "cursor": state["cursor"] | {"start": start, "seen": thread.size},
-        "preferences": resolved(knowledge.specs(sql), knowledge.current_preferences(sql, namespaces)),
+        "preferences": resolved(saved.specs(sql), saved.current(sql, namespaces)),
         "receipt": journal.last_receipt(sql, thread),
     }
 
@@ -157,6 +160,7 @@ def copy(database: Database, sql: Sql, source: ThreadRow, thread_id: str) -> Thr
     places.fork(database.backend, sql, source, target)
     for page in transcript.pages(sql, source):
         database.search.add(sql, target, page)
+        queue.add_read(sql, target, [each.position for each in page if each.message.type == "human"])
     saving.copy(sql, source, target)
     target.title, target.size, target.state = source.title, source.size, source.state
     threads.save(sql, target)

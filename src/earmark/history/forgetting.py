@@ -14,7 +14,7 @@ from earmark.facts import saving
 from earmark.history import edits
 from earmark.history.redact import Needle
 from earmark.history.sweeping import EXAMPLES, Sweep
-from earmark.stores import lines, owners, places, threads, transcript
+from earmark.stores import lines, owners, places, queue, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
 from earmark.text.messages import text_of
@@ -166,6 +166,7 @@ def delete_thread(
             counts = Counter(passages=database.search.remove(sql, thread, 0, thread.size))
         else:
             counts = Counter(edits.cut(database, sql, thread, 0, keep_manual=False))
+        queue.drop_remarks(sql, user)
         counts.update(_clear_facts(sql, user, thread.id), threads=1, line_history=len(typed))
         counts["checkpoints"] = database.checkpointer.clear(thread.id)
         return counts + places.delete_thread(database.backend, sql, thread)
@@ -203,4 +204,4 @@ def _erase_owner(database: Database, owner: str, counts: Counter[str]) -> int:
 
 
 def _clear_facts(sql: Sql, user: str, thread_id: str | None) -> Counter[str]:
-    return Counter({each.kind: saving.clear(sql, each) for each in namespaces(user, thread_id)})
+    return Counter({each.category: saving.clear(sql, each) for each in namespaces(user, thread_id)})

@@ -11,8 +11,8 @@ from earmark.database import Database
 from earmark.errors import NotFoundError, UsageError
 from earmark.history import forgetting
 from earmark.history.forgetting import Removed
-from earmark.learning import intake
-from earmark.stores import threads
+from earmark.learning import timing
+from earmark.stores import queue, threads
 
 
 def prune(
@@ -28,7 +28,10 @@ def prune(
     if dry_run:
         return forgetting.removed([("threads", len(idle)), ("messages", sum(each.size for each in idle))])
     for owner in dict.fromkeys(each.user for each in idle):
-        intake.catch_up(database, owner)  # A crash may have left some of their messages unread.
+        timing.catch_up(database, owner)
+        with database.backend.read() as sql:  # What a thread has yet to teach must not go with it.
+            unread = {each.thread for each in queue.waiting(sql, owner) if each.for_model or each.state == "waiting"}
+        idle = [each for each in idle if each.key not in unread]
     counts = Counter[str]()
     for done, thread in enumerate(idle, 1):
         with suppress(NotFoundError):

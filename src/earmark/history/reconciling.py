@@ -135,5 +135,5 @@ def _edit(
     if isinstance(message, HumanMessage):
         saving.retract(sql, thread, [str(message.id)])
         if access.learns:
-            intake.learn(database, sql, thread, entry, by_date=True)
+            intake.take_in(database, sql, thread, entry, late=True)
     return old.message, message

@@ -7,9 +7,11 @@ from earmark.access import Access
 from earmark.context.layout import as_shown
 from earmark.context.notes import without_last_result
 from earmark.context.plan import ExcerptRef, Plan, PreferenceRef, Sources, TaskRef, fact_id, refs
-from earmark.facts import knowledge, showing
-from earmark.learning.local.statements import read_statements
-from earmark.preferences.specs import resolved, sifted
+from earmark.learning.stated import read_stated
+from earmark.preferences import saved
+from earmark.preferences.precedence import resolved
+from earmark.preferences.specs import sifted
+from earmark.search import showing
 from earmark.stores import journal, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
@@ -68,14 +70,14 @@ def _preferences(
     missing = [ref for ref in wanted if "checksum" in ref and ref["checksum"] not in sources.preferences]
     if not missing:
         return
-    specs = knowledge.specs(sql)
+    specs = saved.specs(sql)
     for entry in transcript.by_ids(sql, thread, [ref["message"] for ref in missing if "message" in ref]):
-        for _, key, value in sifted(specs, read_statements(text_of(entry.message)).preferences)[0]:
+        for _, key, value in sifted(specs, read_stated(text_of(entry.message)).preferences)[0]:
             sources.preference(key, value)
     for namespace in access.reads("preferences"):
-        for saved in knowledge.preference_history(sql, namespace):
-            if standard := resolved(specs, [saved]).get(saved.key):
-                sources.preference(saved.key, standard["value"])
+        for each in saved.history(sql, namespace):
+            if standard := resolved(specs, [each]).get(each.key):
+                sources.preference(each.key, standard["value"])
 
 
 def _excerpts(sql: Sql, own: ThreadRow, access: Access, wanted: Sequence[ExcerptRef], sources: Sources) -> None:

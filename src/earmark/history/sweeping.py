@@ -1,7 +1,7 @@
 """One pass over an owner's data, in search of a text to forget."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from langchain_core.messages import HumanMessage
 
@@ -13,7 +13,7 @@ from earmark.facts.revisions import Revision, Revisions
 from earmark.history import changes, edits
 from earmark.history.matching import quotes
 from earmark.history.redact import Needle, without_notes
-from earmark.stores import journal, places, transcript
+from earmark.stores import journal, places, queue, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
 from earmark.text.messages import full_text, text_of
@@ -46,21 +46,24 @@ class Sweep:
         self._rows(sql, user)
         if self.apply:
             self.database.search.drop_fact_vectors(sql, user)
+            queue.drop_remarks(sql, user)
 
     def _rows(self, sql: Sql, whose: str | ThreadRow) -> None:
         self.counts.update(places.forget(self.database.backend, sql, whose, self.needle.found_in, apply=self.apply))
 
     def _namespace(self, sql: Sql, namespace: Namespace) -> None:
         def words(key: str, revision: Revision) -> list[str]:
-            name = [f"{key}={revision.value}"] if namespace.kind == "preferences" else [str(revision.value)]
-            return [*name, revision.quote or ""] if revision.value is not None else []
+            name = [f"{key}={revision.value}"] if namespace.category == "preferences" else [str(revision.value)]
+            amount = "" if revision.amount is None else f"{revision.amount:f}"
+            details = [*revision.about, revision.unit or "", amount, revision.speaker or ""]
+            return [*name, revision.quote or "", *details] if revision.value is not None else []
 
         def change(key: str, before: Revisions) -> Revisions:
             hits = [each for each in before if self.needle.found_in(words(key, each)) or self._unfounded(each)]
             if hits:
-                self.found(namespace.kind, words(key, hits[-1])[0])
+                self.found(namespace.category, words(key, hits[-1])[0])
             # The revision is emptied, not deleted, so that forgetting a home does not bring back the one before it.
-            after = [replace(each, value=None, quote=None) if each in hits else each for each in before]
+            after = [each.emptied() if each in hits else each for each in before]
             return after if self.apply else before
 
         saving.rewrite(sql, namespace, change)

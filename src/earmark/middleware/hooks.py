@@ -12,6 +12,7 @@ from earmark import _langgraph
 from earmark.context.budget import Budget, ceiling
 from earmark.context.window import since_given
 from earmark.errors import AccessError, UsageError, missing_extra
+from earmark.learning import timing
 from earmark.memory import Memory, database_of
 from earmark.middleware import turn
 from earmark.middleware.host_run import RunStart
@@ -21,7 +22,7 @@ from earmark.models.chat.tool_schemas import portable
 from earmark.models.chat.wrappers import bindable
 from earmark.nodes import admission
 from earmark.nodes.agent import MAX_TOOL_ROUNDS, Agent, Settings
-from earmark.nodes.memory_tools import make_memory_tools
+from earmark.nodes.memory_tools import make_memory_tools, offered
 from earmark.nodes.run import Run
 from earmark.nodes.state import State, with_new_window
 from earmark.nodes.tools import arun_tool, run_tool
@@ -114,10 +115,13 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         self._latest = request.override(messages=[], state={"messages": []}), agent
         return agent
 
+    def _with_own_tools(self, request: _Request) -> _Request:
+        return request.override(tools=offered(request.tools, self._database, request.model)) if self.tools else request
+
     def wrap_model_call(
         self, request: _Request, handler: Callable[[_Request], _Response]
     ) -> ExtendedModelResponse[Any]:
-        responses: list[_Response] = []
+        request, responses = self._with_own_tools(request), list[_Response]()
 
         def perform(ask: asking.Ask) -> BaseMessage:
             if ask.internal:
@@ -131,7 +135,7 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
     async def awrap_model_call(
         self, request: _Request, handler: Callable[[_Request], Awaitable[_Response]]
     ) -> ExtendedModelResponse[Any]:
-        responses: list[_Response] = []
+        request, responses = self._with_own_tools(request), list[_Response]()
 
         async def perform(ask: asking.Ask) -> BaseMessage:
             if ask.internal:
@@ -164,13 +168,13 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
             return _response(held, held | turn.without_input(database, hold.thread_id, held), [])
         state = given = held | {"messages": turn.with_ids(database, run, held["messages"])}
         copies = dict(zip(map(id, held["messages"]), given["messages"], strict=True))
-        offered = [copies.get(id(each), each) for each in request.messages]
+        shown = [copies.get(id(each), each) for each in request.messages]
         if not hold.begun:
             hold.begun = True
             travel = bool(get_config().get("metadata", {}).get("checkpoint_id"))
             state = given | turn.caught_up(agent, run, given, own_checkpointer=_saved_here(), time_travel=travel)
         turn.withdraw(database, run, given, hold.reply_id)
-        state, reply = yield from turn.until_reply(agent, run, state, given["messages"], offered)
+        state, reply = yield from turn.until_reply(agent, run, state, given["messages"], shown)
         hold.reply_id = reply.id if reply else None
         if _is_subgraph() and not given.get("cursor"):
             own = {each.id for each in since_given(state["messages"], {each.id for each in given["messages"]})}
@@ -196,25 +200,27 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def after_agent(self, state: _State, runtime: object) -> Json | None:
         with self._locks.step(*_place()) as hold:
-            self._finish(hold, cast(State, state))
+            promise = self._finish(hold, cast(State, state))
+        timing.wait_for(promise)
         return _for_parent(state)
 
     async def aafter_agent(self, state: _State, runtime: object) -> Json | None:
         async with self._locks.astep(*_place()) as hold:
-            await in_worker(self._finish, hold, cast(State, state))
+            promise = await in_worker(self._finish, hold, cast(State, state))
+        await timing.await_for(promise)
         return _for_parent(state)
 
-    def _finish(self, hold: Hold, state: State) -> None:
+    def _finish(self, hold: Hold, state: State) -> timing.Promise:
         hold.over = True
         if hold.refusal:
             raise hold.refusal
         if hold.stale:  # Its reply is stored already, and its state is out of date.
-            return
+            return None
         run = self._run(hold, state)
         turn.withdraw(self._database, run, state, hold.reply_id)
         limit = state.get("receipt", {}).get("budget") or ceiling(self._settings.budget.tokens, None)
         # The host may have added to the state since the reply, as a structured response does.
-        admission.complete(self._database, run, state if state.get("cursor") else None, limit)
+        return admission.complete(self._database, run, state if state.get("cursor") else None, limit)
 
 
 def _options() -> Json:

@@ -72,13 +72,6 @@ UNREAL = re.compile(
     r"|(?!i\b).*\b(?:said|says|wrote|writes|told me|tells me|thinks|claims|was like)\b"
     r"|(?!i\b|my\b|remember\b|from now|for |just )[\w ]{1,20}: "
 )
-# One of these anywhere in a message withdraws all that it says about the user.
-WITHDRAWN = re.compile(
-    r"\boff the record\b|(?:^|[,.!?;(-] ?)(?:just|only) (?:kidding|joking)\b|\bjk\W*$"
-    r"|(?:^|[,.!?;:(-] ?|\b(?:please|but|and) )(?:don't|dont|do not|never) (?:remember|save|store|record|memori[sz]e)"
-    r" (?:any of )?(?:this|that|it)(?= ?(?:[,.!?;:)-]|$)| (?:but|please|i|my|about me|(?:in|to) (?:your )?memory)\b)",
-    re.MULTILINE,
-)
 
 
 @dataclass(frozen=True)

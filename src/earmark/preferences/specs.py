@@ -1,4 +1,4 @@
-"""Typed preferences: declaring, validating and resolving them."""
+"""Typed preferences: declaring and validating them."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -7,9 +7,9 @@ from functools import cache
 from zoneinfo import available_timezones
 
 from earmark.errors import UsageError
-from earmark.learning.local.statements import StatedPreference
+from earmark.preferences.clauses import Reach
 from earmark.text.ids import storable
-from earmark.types import Json, Preference, Value
+from earmark.types import Json, Value
 
 MAX_VALUE = 200
 _KEY = re.compile(r"\w[\w.-]{0,63}")
@@ -43,8 +43,17 @@ class PreferenceSpec:
             object.__setattr__(self, "default", _typed(self, str(self.default)))
 
 
+@dataclass(frozen=True)
+class StatedPreference:
+    """As a message words it, not yet validated."""
+
+    key: str
+    value: str
+    reach: Reach
+    quote: str
+
+
 _FORMAT = PreferenceSpec("format", choices=("prose", "bullets", "table"))
-_DEFAULTS: dict[str, Value] = {"format": "prose", "currency": "USD", "timezone": "UTC"}
 Specs = Mapping[str, PreferenceSpec]
 
 
@@ -138,18 +147,3 @@ def sifted(
         except UsageError as error:
             refused.append(str(error))
     return accepted, refused
-
-
-def resolved(specs: Specs, *levels: Iterable[Preference]) -> dict[str, Json]:
-    """Defaults, overridden by each level in turn, as plain JSON."""
-    defaults = _DEFAULTS | {key: spec.default for key, spec in specs.items() if spec.default is not None}
-    result: dict[str, Json] = {key: {"value": value, "source": "default"} for key, value in defaults.items()}
-    for level in levels:
-        for preference in level:
-            try:
-                key, value = validated(specs, preference.key, preference.value)
-            except UsageError:
-                continue  # Saved before its key was declared, or put in the store by hand.
-            origin = {"thread_id": preference.thread_id, "message_id": preference.message_id}
-            result[key] = {"value": value, "source": preference.source, **{k: v for k, v in origin.items() if v}}
-    return result

@@ -64,6 +64,7 @@ def _chat(stage: Stage, user: UserMemory, endpoint: Endpoint, heading: str, line
         "EARMARK_DB": str(stage.database),
         "EARMARK_USER": user.id,
         "EARMARK_MODEL": "stand-in-on-loopback" if stage.stand_in else "model-on-loopback",
+        "EARMARK_LEARNER": "local",
         "EARMARK_TOOLS": "",
         "EARMARK_EMBEDDINGS": "off",
         "OPENAI_BASE_URL": endpoint.url,

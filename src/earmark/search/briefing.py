@@ -9,10 +9,9 @@ from earmark.context import layout, prompt
 from earmark.context.quoting import fitting_excerpts, quoted
 from earmark.database import Database
 from earmark.errors import UsageError
-from earmark.facts import knowledge, showing
-from earmark.facts.showing import Held
-from earmark.preferences.specs import resolved
-from earmark.search import excerpts
+from earmark.preferences import saved
+from earmark.search import excerpts, showing
+from earmark.search.showing import Held
 from earmark.text.ids import storable
 from earmark.types import Fact
 
@@ -28,7 +27,7 @@ def briefing(database: Database, access: Access, text: str, tokens: int) -> str:
         raise UsageError("tokens must be a whole number that is not negative")
     text, room = storable(text), tokens - prompt.size(prompt.context_block([]))
     with database.backend.quick_read() as sql:
-        preferences = resolved(knowledge.specs(sql), knowledge.current_preferences(sql, access.reads("preferences")))
+        preferences = saved.in_force(sql, access)
     zone = prompt.zone_of(preferences)
     lines = [
         prompt.defused(prompt.preference_line(key, each["value"]))

@@ -10,9 +10,9 @@ from langchain_core.messages import AIMessage, HumanMessage
 from earmark.access import Access, shared_name_of
 from earmark.context.prompt import zone_of
 from earmark.database import Database
-from earmark.facts import knowledge, showing
-from earmark.preferences.specs import resolved
-from earmark.search import outdated
+from earmark.facts import knowledge
+from earmark.preferences import saved
+from earmark.search import outdated, showing
 from earmark.search.query.cues import asks_how_it_was, chatter, is_follow_up
 from earmark.search.query.queries import clipped
 from earmark.stores import threads, transcript
@@ -23,7 +23,7 @@ from earmark.text.terms import content_terms
 from earmark.types import Excerpt
 
 _CANDIDATES = 8
-_FACTS, _CLOSEST_FACTS = 3, 30  # A search returns up to the first number of facts, from among the second.
+_FACTS, _CLOSEST_FACTS = 3, 30  # A search looks at the 30 closest facts, and returns up to 3.
 _LEFT_OFF_MESSAGES, _LEFT_OFF_TOKENS = 6, 90
 
 
@@ -85,14 +85,14 @@ def _saved_facts(database: Database, access: Access, query: str, now: datetime) 
 
 def _saved_zone(database: Database, access: Access) -> ZoneInfo:
     with database.backend.quick_read() as sql:
-        return zone_of(resolved(knowledge.specs(sql), knowledge.current_preferences(sql, access.reads("preferences"))))
+        return zone_of(saved.in_force(sql, access))
 
 
 def _marked(database: Database, access: Access, excerpts: Sequence[Excerpt], *, keep_all: bool = True) -> list[Excerpt]:
     if not excerpts:
         return []
     with database.backend.quick_read() as sql:
-        facts = knowledge.changed(sql, access.reads("facts"))
+        facts = [each.revisions for each in knowledge.facts(sql, access.reads("facts")).changed]
         loaded = knowledge.load_each(sql, access.reads("preferences"))
     preferences = (each for found in loaded.values() for each in found.values())
     return outdated.marked(excerpts, facts, preferences, keep_all=keep_all)

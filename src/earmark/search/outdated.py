@@ -28,7 +28,7 @@ def marked(
         if len(revisions) < 2:
             continue
         current = revisions[-1].value
-        for old, until in spans(revisions, exact=not is_fact):
+        for old, until in ((span.first, span.until) for span in spans(revisions)):
             if until is None or old.value == current:
                 continue
             changed = _changed_terms(str(old.value), str(current or "")) if is_fact else set()

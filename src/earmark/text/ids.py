@@ -47,3 +47,8 @@ def namespace_label(text: str) -> str:
 
 def from_namespace_label(label: str) -> str:
     return "" if label == "~" else unquote(label.replace("~", "%"))
+
+
+def page_key(name: str) -> str:
+    """Names that differ only in letter case or spacing are one page's."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())

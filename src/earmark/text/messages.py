@@ -106,6 +106,10 @@ def teaches(message: BaseMessage) -> bool:
     return isinstance(message, HumanMessage) and not barred
 
 
+def speaker_of(message: BaseMessage) -> str | None:
+    return storable(message.name or "")[:64] or None
+
+
 def to_json(message: BaseMessage) -> Json:
     """Every field that is set, under `kind` (the role). A value that JSON cannot hold becomes its repr."""
     fields = {key: value for key, value in message if key != "type" and not _unset(value)}

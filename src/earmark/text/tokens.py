@@ -118,3 +118,8 @@ def _encoding() -> Encoding:
     merged = (unquote_to_bytes(token.replace("+", " ")) for token in tokens.split())
     ranks = {token: rank for rank, token in enumerate((*(bytes([byte]) for byte in range(256)), *merged))}
     return Encoding("earmark", pat_str=_PIECE, mergeable_ranks=ranks, special_tokens={})
+
+
+def is_common_word(word: str) -> bool:
+    """Whether it is an ordinary English word and not a name. The token vocabulary serves as the dictionary."""
+    return count_text(f" {word.lower()}") == 1

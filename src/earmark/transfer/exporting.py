@@ -12,15 +12,17 @@ from earmark.context.receipts import relinked
 from earmark.database import Database, owned
 from earmark.errors import StorageError, UsageError
 from earmark.facts import knowledge
+from earmark.preferences import saved
 from earmark.preferences.specs import spec_to_json
-from earmark.stores import journal, owners, threads, transcript
+from earmark.stores import journal, owners, queue, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
 from earmark.text.messages import to_json
 from earmark.transfer import markdown
-from earmark.transfer.formats.records import VERSION, VERSION_WITH_PROJECTS, fingerprint
-from earmark.types import KINDS, Json, from_seconds
+from earmark.transfer.formats.records import VERSION, fingerprint
+from earmark.types import CATEGORIES, Json, from_seconds
 
+_MARKS = {"waiting": "unread", "skimmed": "unread", "local": "local", "model": "read"}
 _Write = Callable[[str], object]
 
 
@@ -88,12 +90,11 @@ def _document(sql: Sql, user: str, only: ThreadRow | None) -> Json:
     lasting = {access.project_of(owner): _items(sql, owner, None, only) for owner in covered}
     keys = {key for each in chosen for key in _items(sql, each.user, each.id, None)["preferences"]}
     keys.update(key for items in lasting.values() for key in items["preferences"])
-    general = lasting.pop(None, {kind: {} for kind in KINDS})
+    general = lasting.pop(None, {kind: {} for kind in CATEGORIES})
     return {
-        # A release that knows no projects must refuse them: it would mix them into the user's general memory.
-        "earmark": VERSION_WITH_PROJECTS if lasting else VERSION,
+        "earmark": VERSION,
         "user": access.shared_name_of(user) or access.user_of(user),
-        "declarations": {key: spec_to_json(spec) for key, spec in sorted(knowledge.specs(sql).items()) if key in keys},
+        "declarations": {key: spec_to_json(spec) for key, spec in sorted(saved.specs(sql).items()) if key in keys},
         **general,
         **({"projects": lasting} if lasting else {}),
         "threads": (_thread(sql, each, alone=only is not None) for each in chosen),
@@ -103,16 +104,17 @@ def _document(sql: Sql, user: str, only: ThreadRow | None) -> Json:
 def _items(sql: Sql, user: str, thread_id: str | None, taught_by: ThreadRow | None) -> Json:
     result: Json = {}
     for namespace in access.namespaces(user, thread_id):
-        result[namespace.kind] = {}
+        result[namespace.category] = {}
         for key, revisions in sorted(knowledge.load(sql, namespace).items()):
             kept = [each for each in revisions if taught_by is None or each.thread_id == taught_by.id]
             if any(each.value is not None for each in kept):
-                result[namespace.kind][key] = [each.to_json() for each in kept]
+                result[namespace.category][key] = [each.to_json() for each in kept]
     return result
 
 
 def _thread(sql: Sql, thread: ThreadRow, *, alone: bool) -> Json:
     receipts = journal.receipts(sql, thread)
+    marks = {at: {"learner": _MARKS[each.state]} for at, each in queue.of_thread(sql, thread).items()}
     if alone:
         receipts = {position: relinked(each, {thread.id: thread.id}.get) for position, each in receipts.items()}
     return {
@@ -126,6 +128,7 @@ def _thread(sql: Sql, thread: ThreadRow, *, alone: bool) -> Json:
         "updated": from_seconds(thread.updated).isoformat(),
         "messages": (
             {"time": entry.time.isoformat(), "shared": entry.lasting, "message": to_json(entry.message)}
+            | marks.get(entry.position, {})
             for page in transcript.pages(sql, thread)
             for entry in page
         ),

@@ -12,10 +12,11 @@ from earmark import access, log
 from earmark.database import Database
 from earmark.errors import FormatError
 from earmark.facts import knowledge
-from earmark.facts.revisions import Revision, Revisions
-from earmark.learning import intake
+from earmark.facts.checking import MAX_FACT_CHARS, MAX_NAME_CHARS, checked_label
+from earmark.facts.revisions import Revision, Revisions, wording_of
+from earmark.learning import timing
 from earmark.learning.secrets import holds_secret
-from earmark.stores import owners
+from earmark.stores import owners, queue
 from earmark.text.ids import storable
 from earmark.transfer.exporting import checked_path
 from earmark.transfer.formats import reading
@@ -24,7 +25,8 @@ from earmark.transfer.formats.sources import sources_in
 from earmark.transfer.merging import Mergers
 from earmark.transfer.people import People
 
-# Called with "reading" and bytes, then with "embedding" and passages: how many are done, and of how many.
+# Called with "reading" and bytes, "learning" and messages, then "embedding" and passages: how many are done,
+# and of how many.
 Progress = Callable[[str, int, int], None]
 
 
@@ -39,6 +41,7 @@ class ImportReport:
     left_out: int = 0  # Messages that were hidden, empty, on another branch or written by the program.
     skipped: list[Skipped] = field(default_factory=list)  # What was read and not imported.
     parts_left_out: Counter[str] = field(default_factory=Counter)  # Of messages, by kind: reasoning, images and such.
+    threads: list[str] = field(default_factory=list)  # The ids of all that the files hold, changed or not.
     unread: list[Skipped] = field(default_factory=list)  # The other files in a zip or folder.
 
 
@@ -51,7 +54,7 @@ def import_path(
     progress: Progress | None,
     person: str | None = None,
 ) -> ImportReport:
-    """Everything but the embedding. A damaged file does not keep a folder's other files out."""
+    """Everything but learning and embedding. A damaged file does not keep a folder's other files out."""
     checked_path(database, path)
     report, mergers, before = ImportReport(), Mergers(database, user, learn=learn), _lasting(database, user)
     failures: list[FormatError] = []
@@ -84,17 +87,37 @@ def import_path(
         others = f"; {len(failures) - 1} more of the files failed" if failures[1:] else ""
         kept = len(report.added) + len(report.updated)
         raise FormatError(f"{failures[0]} (whole conversations imported: {kept}{others})") from failures[0]
-    changed = [place[0].kind for place, each in _lasting(database, user).items() if before.get(place) != each]
+    changed = [place[0].category for place, each in _lasting(database, user).items() if before.get(place) != each]
     report.preferences, report.facts = changed.count("preferences"), changed.count("facts")
     log.event("import", user, messages=report.messages, facts=report.facts, preferences=report.preferences)
     return report
 
 
-def embed(database: Database, user: str, progress: Progress | None) -> None:
+def covered_by(database: Database, user: str) -> list[str]:
+    """The owners that an import may have fed."""
     with database.backend.read() as sql:
-        covered = owners.with_projects(sql, user)
-    for owner in covered:
-        intake.catch_up(database, owner)
+        return owners.with_projects(sql, user)
+
+
+def read_backlog(database: Database, user: str, progress: Progress | None) -> int:
+    """Return how many facts the learner added or changed. If it fails, this warns, and the messages wait."""
+    before = _lasting(database, user)
+    for owner in covered_by(database, user):
+        timing.catch_up(database, owner, partial(progress, "learning") if progress else None)
+    return sum(before.get(place) != each for place, each in _lasting(database, user).items())
+
+
+def leave_unread(database: Database, thread_ids: Iterable[str]) -> None:
+    """Take these threads' waiting messages off the queue."""
+    for thread in filter(None, map(database.find_thread, thread_ids)):
+        with database.backend.write(thread.user) as sql:
+            for row in queue.of_thread(sql, thread).values():
+                if row.state == "waiting":
+                    queue.remove(sql, thread.key, row.position, row.position + 1)
+
+
+def embed(database: Database, user: str, progress: Progress | None) -> None:
+    for owner in covered_by(database, user):
         database.search.catch_up(owner, progress=partial(progress, "embedding") if progress else None)
 
 
@@ -129,13 +152,16 @@ def _with_facts(results: Iterable[Found], place: str, *, learn: bool) -> Iterato
             yield found
         elif not learn:
             unwanted += 1
-        elif len(found.text) > knowledge.MAX_FACT_CHARS:
-            yield Skipped(found.place, f"a memory of over {knowledge.MAX_FACT_CHARS:,} characters: split it")
+        elif len(found.text) > MAX_FACT_CHARS:
+            yield Skipped(found.place, f"a memory of over {MAX_FACT_CHARS:,} characters: split it")
         elif holds_secret(found.text) or holds_secret(f"{found.heading}: {found.text}"):
             yield Skipped(found.place, "a memory that holds a secret, such as a password")
         else:
-            text = f"{found.heading}: {found.text}" if found.listed and found.heading else found.text
-            facts[found.project][found.key] = [Revision(storable(text.strip()), "imported", found.time)]
+            text = storable(f"{found.heading}: {found.text}" if found.listed and found.heading else found.text).strip()
+            page = checked_label(found.heading.strip()[:MAX_NAME_CHARS] or "imported")
+            facts[found.project][found.key] = [
+                Revision(text, "imported", found.time, about=(page,), wording=wording_of(text))
+            ]
     yield from (Lasting({"facts": each}, project) for project, each in facts.items())
     if unwanted:
         yield Skipped(place, f"its memories ({unwanted:,}), which become facts only with --learn")
@@ -152,6 +178,7 @@ def _merge(results: Iterable[Found], mergers: Mergers, report: ImportReport) -> 
                 mergers.of(found.project).lasting(found.items)
             case ImportedThread():
                 outcome = mergers.of(found.project).conversation(found)
+                report.threads.append(outcome.thread_id)
                 report.messages += outcome.messages
                 report.left_out += found.left_out
                 report.parts_left_out += found.parts_left_out

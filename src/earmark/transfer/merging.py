@@ -1,21 +1,22 @@
 """Adding what a file holds to what a user has. Nothing that is there already is overwritten."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import count, groupby
 from typing import NamedTuple
 from uuid import UUID, uuid5
 
-from langchain_core.messages import HumanMessage
-
 from earmark import access
 from earmark.context.receipts import relinked
 from earmark.database import Database
 from earmark.facts import knowledge, revisions, saving
+from earmark.facts.revisions import Revisions
 from earmark.facts.saving import Proposal
 from earmark.history import edits
 from earmark.learning import intake
-from earmark.stores import journal, threads, transcript
+from earmark.preferences import saved
+from earmark.stores import journal, queue, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
 from earmark.text.ids import MAX_LENGTH, checked_name, storable
@@ -25,6 +26,7 @@ from earmark.transfer.formats.records import UNNUMBERED, Contents, ImportedThrea
 from earmark.types import Entry
 
 _NAMESPACE = UUID("6f1d0c52-8f0b-4a57-9a43-2f4e7c1b9d35")  # Fixed for good: a second import must find the first.
+_LATEST_ORDER = 2**62
 
 
 class Outcome(NamedTuple):
@@ -133,6 +135,7 @@ class Merger:
                     sql, thread, positions[message_id], relinked(receipt, lambda id_: self._moved.get(id_, id_))
                 )
         self._merge_items(sql, thread.id, given.items)
+        self._queue(sql, thread, given, {str(each.message.id): positions[str(each.message.id)] for each in fresh})
         if self._learn and not (given.native or given.misdated):
             self._learn_from(sql, thread, {*positions})
 
@@ -148,9 +151,16 @@ class Merger:
         for lasting, run in groupby(entries, lambda entry: entry.lasting and not private):
             edits.append(self._database, sql, thread, [(entry.message, entry.time) for entry in run], lasting=lasting)
 
+    def _queue(self, sql: Sql, thread: ThreadRow, given: ImportedThread, fresh: dict[str, int]) -> None:
+        """A message that waited for the learner when it was exported waits here too."""
+        queue.add_read(sql, thread, [fresh[id_] for id_ in given.read & fresh.keys()])
+        for_model = self._database.learners.uses_model(self._user)
+        for entry in sorted(transcript.by_ids(sql, thread, [*given.unread & fresh.keys()]), key=lambda e: e.position):
+            intake.enqueue(self._database, sql, thread, entry, late=True, for_model=for_model)
+
     def _merge_items(self, sql: Sql, thread_id: str | None, given: Items) -> None:
         for namespace in access.namespaces(self._user, thread_id):
-            for key, theirs in given.get(namespace.kind, {}).items():
+            for key, theirs in given.get(namespace.category, {}).items():
                 # A revision that forgetting emptied keeps its time, and so is not brought back.
                 held = knowledge.revisions_of(sql, namespace, key)
                 emptied = {(each.time, each.message_id) for each in held if each.value is None}
@@ -160,16 +170,45 @@ class Merger:
                     if (each.time, each.message_id) not in emptied
                     and (each.thread_id, each.message_id) not in self._altered
                 ]
-                proposal = Proposal(namespace.kind, key, wanted, lasting=thread_id is None, by_date=True)
-                saving.apply(sql, access.Access(self._user, thread_id), [proposal])
+                if namespace.category == "facts":
+                    self._merge_fact(sql, namespace, key, wanted, is_new=not held)
+                else:
+                    proposal = Proposal("preferences", key, wanted, lasting=thread_id is None, late=True)
+                    saving.apply(sql, access.Access(self._user, thread_id), [proposal])
+
+    def _merge_fact(self, sql: Sql, place: access.Namespace, key: str, given: Revisions, *, is_new: bool) -> None:
+        if any(each.value is not None and not each.about for each in given):  # It is from release 0.1 or 0.2.
+            from earmark.learning.local.upgrading import upgraded
+
+            given = upgraded(given, self._database.now())
+        if not given:
+            return
+        queue.next_said(sql, self._user, min(given[-1].order, _LATEST_ORDER))  # What is said here next comes after it.
+        reach = access.Access(self._user, place.thread_id)
+        saving.apply(sql, reach, [Proposal("facts", key, given, lasting=place.thread_id is None, late=True)])
+        new = knowledge.record(sql, place, key)
+        # Another database gives its own id to a fact on the same topic. But a person may have two jobs.
+        if not (is_new and new and new.is_current and new.fact.kind == "fact") or new.stated.topic in (
+            "employer",
+            "job",
+        ):
+            return
+        for other in knowledge.alike(sql, place, new.stated.wording, new.stated.topic):
+            one, two = other.stated, new.stated
+            is_rival = one.wording == two.wording or (one.topic and one.topic == two.topic)
+            if is_rival and one.speaker == two.speaker and (one.time, one.message_id) != (two.time, two.message_id):
+                older, newer = sorted((new, other), key=lambda each: each.order)
+                ending = replace(newer.stated.emptied(), successor=newer.id)
+                saving.apply(sql, reach, [Proposal("facts", None, [ending], place.thread_id is None, ends=[older])])
 
     def _learn_from(self, sql: Sql, thread: ThreadRow, ids: set[str]) -> None:
         """From the stored messages, not the file's: they may have been imported before, and text forgotten since."""
+        queued = queue.of_thread(sql, thread)
         for page in transcript.pages(sql, thread):
             for entry in page:
-                said = isinstance(entry.message, HumanMessage) and entry.message.id in ids
+                said = entry.message.type == "human" and entry.message.id in ids and entry.position not in queued
                 if said and (thread.id, entry.message.id) not in self._taught:
-                    intake.learn(self._database, sql, thread, entry, by_date=True)
+                    intake.take_in(self._database, sql, thread, entry, late=True)
 
 
 class Mergers:
@@ -195,7 +234,7 @@ class Mergers:
             self._moved.clear()
             for given, origin in contents.origins.items():
                 self._moved[given] = self.of(contents.projects.get(given)).thread_id(sql, origin)
-            declared = knowledge.specs(sql)
+            declared = saved.specs(sql)
             # Declarations hold for every user, and their defaults reach prompts: one user's file sets none for others.
             if not threads.of_others(sql, self._user):
-                knowledge.declare(sql, [spec for spec in contents.declarations if spec.key not in declared])
+                saved.declare(sql, [spec for spec in contents.declarations if spec.key not in declared])

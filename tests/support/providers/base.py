@@ -10,6 +10,9 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from uuid import uuid4
 
+from earmark.learning.reader import INSTRUCTIONS
+from stand_in_learner import lines_of, plain_reply
+
 KEY = "dummy-key"
 MAX_MARKS = 4
 LOOKBACK = 20  # How many blocks before a mark Claude looks for an earlier request's end.
@@ -135,6 +138,8 @@ class Provider(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
+        # The learner's requests are answered and kept apart.
+        self.learn, self.learning = lambda request: Reply(plain_reply(lines_of(request.turn[-1].text))), []
         self.respond = stand_in
         self.scripted = deque()
         self._cached = set()
@@ -154,10 +159,11 @@ class Provider(ThreadingHTTPServer):
 
     @property
     def refusals(self):
-        return [request.refusal for request in self.requests if request.refusal]
+        return [request.refusal for request in self.requests + self.learning if request.refusal]
 
     def answer(self, request):
-        self.requests.append(request)
+        is_learning = INSTRUCTIONS[:25] in str(request.body)
+        (self.learning if is_learning else self.requests).append(request)
         try:
             if len(json.dumps(request.body)) > self.max_bytes:
                 raise RefusedError("Request exceeds the maximum allowed number of bytes.", 413, "request_too_large")
@@ -165,7 +171,10 @@ class Provider(ThreadingHTTPServer):
                 raise RefusedError(f"Unrecognized request argument supplied: {min(unknown)}")
             request.blocks = list(self.parse(request))
             self.check(request)
-            reply = self.scripted.popleft() if self.scripted else self.respond(request)
+            if is_learning:
+                reply = self.learn(request)
+            else:
+                reply = self.scripted.popleft() if self.scripted else self.respond(request)
             if isinstance(reply, RefusedError):
                 raise reply
         except RefusedError as refused:

@@ -51,6 +51,9 @@ def chat(args: argparse.Namespace) -> int:
         while not session.over and (line := session.lines.read()) is not None:
             if line.strip():
                 _handle(session, line.strip())
+            session.tell_news()
+        if interactive or not session.failed:
+            session.finish_learning(interactive=interactive)
         if interactive and (last := session.conversation.record()) and last.messages:
             project = [] if session.project is None else ["--project", session.project]
             screen.notice(f"To come back: {shlex.join(['earmark', 'chat', *project, '--resume', label(last)])}")

@@ -14,12 +14,14 @@ from langgraph.types import Command, Interrupt
 from earmark.access import project_of, shared_owners
 from earmark.cli.answers import Lines
 from earmark.cli.chat.loop import Loop
+from earmark.cli.chat.news import News
 from earmark.cli.chat.screen import Screen
 from earmark.cli.chat.thread import ChatThread
-from earmark.cli.listings import remembered
 from earmark.cli.terminal import one_line
-from earmark.errors import EarmarkError, UsageError
+from earmark.errors import EarmarkError, ModelError, UsageError
+from earmark.learning import timing
 from earmark.memory import Memory, database_of
+from earmark.stores import queue
 from earmark.text.messages import calls_of, text_of
 from earmark.types import Json, Thread
 from earmark.user import UserMemory, owner_of
@@ -60,6 +62,7 @@ class Session:
         self._graph: Graph | None = None
         self._streamed = ""
         self._refused: list[str] = []
+        self._news = News(database_of(memory))
         self.enter(None)
 
     def enter(self, thread: Thread | None) -> None:
@@ -83,6 +86,30 @@ class Session:
         except EarmarkError as error:
             raise NoGraphError(str(error)) from error
         return self._graph
+
+    def tell_news(self) -> None:
+        """Call this between replies."""
+        for line in self._news.lines(self.conversation.access):
+            self.screen.notice(line)
+
+    def up_to_date(self) -> UserMemory:
+        """For reading facts. If messages wait for the chat's model, it is opened first."""
+        if self._has_unread() and not self._graph:
+            self.prepare()
+        return self.conversation.memory
+
+    def _has_unread(self) -> bool:
+        with database_of(self._memory).backend.quick_read() as sql:
+            return any(each.for_model for each in queue.waiting(sql, owner_of(self.user), newest=1))
+
+    def finish_learning(self, *, interactive: bool) -> None:
+        """Before the chat ends. Whatever stays unread waits for the next one."""
+        if self._graph and self._has_unread():
+            if interactive:
+                self.screen.notice("Learning from the last messages. Ctrl-C leaves them for next time.")
+            with suppress(KeyboardInterrupt, ModelError):
+                timing.read_now(database_of(self._memory), owner_of(self.user))
+        self.tell_news()
 
     def _config(self, **options: Any) -> RunnableConfig:
         scope = {"scope": "thread"} if self.conversation.incognito else {}
@@ -115,11 +142,8 @@ class Session:
         finally:
             if self.conversation.words(turn_id) is not None:
                 self.unsent = None
-            for each in self.conversation.learned(turn_id):
-                self.screen.notice(remembered(each.text, lasting=each.lasting))
-            for text, asked in self.conversation.ended(turn_id):
-                hint = " The messages that hold it stay; /forget erases those for good." if asked else ""
-                self.screen.notice(f"No longer {'remembered' if asked else 'current'}: {one_line(text, 200)}{hint}")
+            for line in self.conversation.preferences_set(turn_id):
+                self.screen.notice(line)
             for reason in self._refused:
                 self.screen.notice(f"Not saved: {one_line(reason)}")
 

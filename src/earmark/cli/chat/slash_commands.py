@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from langchain_core.messages import HumanMessage
 
-from earmark.cli import listings
+from earmark.cli import listings, pages
 from earmark.cli.chat.receipts import receipt_text
 from earmark.cli.chat.session import Session
 from earmark.cli.chat.thread import find_thread
@@ -135,10 +135,29 @@ def _memory(session: Session, argument: str) -> None:
     if not (argument in ("", "--history") or (option == "--at" and rest)):
         raise _usage("/memory")
     at = listings.moment(rest) if rest else None
-    records = listings.selected(session.conversation.memory.history(), at, history=option == "--history")
+    records = listings.selected(session.up_to_date().history(), at, history=option == "--history")
     if session.conversation.incognito:
         session.screen.notice("Incognito: this is only what this thread holds.")
     session.screen.show(listings.memory_text(records, session.user.threads()))
+
+
+def _pages(session: Session, _: str) -> None:
+    session.screen.show(pages.pages_text(session.up_to_date()))
+
+
+def _page(session: Session, argument: str) -> None:
+    name, *days = re.split(r"\s+(?=\d{4}-\d\d-\d\d(?:\s+\S+)?$)", argument)
+    session.screen.show(pages.page_text(session.up_to_date(), name, *map(pages.day, days[:2])))
+
+
+def _end(session: Session, argument: str) -> None:
+    fact_id, _, reason = argument.partition(" ")
+    session.screen.show(pages.end_fact(session.conversation.memory, fact_id, reason.strip() or "done"))
+
+
+def _learning(session: Session, _: str) -> None:
+    session.up_to_date()
+    session.screen.show(pages.learning_text(session.user.learning()))
 
 
 def _forget(session: Session, text: str) -> None:
@@ -274,6 +293,10 @@ COMMANDS = {
         "show what is remembered, and where it came from",
         (("--at DATE", "show what was known then"), ("--remove ID", "delete one fact and its history")),
     ),
+    "/pages": Command(_pages, "", "list the pages of facts"),
+    "/page": Command(_page, "NAME [FROM [TO]]", "show a page and its total, between two dates if given"),
+    "/end": Command(_end, "ID [REASON]", "end a fact as done, or as cancelled, changed or wrong"),
+    "/learning": Command(_learning, "", "show what waits, what was learned or refused, and the cost"),
     "/forget": Command(_forget, "TEXT", "remove a text from everywhere, after asking"),
     "/pin": Command(_pin, "[TEXT]", "keep a text in view word for word, or list the pins", (("--remove N", "unpin"),)),
     "/task": Command(

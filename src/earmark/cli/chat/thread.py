@@ -1,21 +1,21 @@
 """One thread as the chat sees it. It is stored only once something is said or set in it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from earmark.access import Access
+from earmark.cli.listings import remembered
 from earmark.errors import NotFoundError, UsageError
-from earmark.facts import knowledge, showing
+from earmark.facts import knowledge
 from earmark.facts.revisions import Revision
 from earmark.history import changes
 from earmark.history.replay import Replay, replay
 from earmark.memory import Memory, database_of
-from earmark.preferences.specs import resolved
+from earmark.preferences import saved
 from earmark.stores import lines, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
 from earmark.text.messages import text_of
-from earmark.types import KINDS, Entry, Json, Thread
+from earmark.types import Entry, Json, Thread
 from earmark.user import UserMemory, owner_of
 
 _MIN_PREFIX = 4
@@ -34,12 +34,6 @@ def find_thread(user: UserMemory, wanted: str) -> Thread:
     return found[0]
 
 
-@dataclass(frozen=True)
-class Learned:
-    text: str
-    lasting: bool
-
-
 class ChatThread:
     """When `incognito`, its preferences and facts are the thread's own, and long-term memory is out of reach."""
 
@@ -50,18 +44,18 @@ class ChatThread:
         self._owner = owner_of(user)
         self.id = thread_id
         self.incognito = incognito
-        self._access = Access(self._owner, thread_id, "thread" if incognito else "user", shared=shared)
+        self.access = Access(self._owner, thread_id, "thread" if incognito else "user", shared=shared)
         # A lasting value names no thread, so that it outlives this one.
         origin = Revision(None, "api", None, thread_id=thread_id if incognito else None)
-        self.memory = UserMemory(self._database, self._access, origin)
+        self.memory = UserMemory(self._database, self.access, origin)
 
     def _row(self, sql: Sql, thread_id: str) -> ThreadRow | None:
         thread = threads.find(sql, thread_id)
-        return thread if thread and thread.user in (self._owner, *self._access.owners) else None
+        return thread if thread and thread.user in (self._owner, *self.access.owners) else None
 
     def create(self) -> None:
         with self._database.backend.write(self._owner) as sql:
-            self._database.open_thread(sql, self._owner, self.id, self._access.scope)
+            self._database.open_thread(sql, self._owner, self.id, self.access.scope)
 
     def record(self) -> Thread | None:
         with self._database.backend.read() as sql:
@@ -95,22 +89,15 @@ class ChatThread:
     def preferences(self) -> dict[str, Json]:
         """As the next turn will resolve them."""
         with self._database.backend.read() as sql:
-            return resolved(knowledge.specs(sql), knowledge.current_preferences(sql, self._access.reads("preferences")))
+            return saved.in_force(sql, self.access)
 
-    def ended(self, turn_id: str) -> list[tuple[str, bool]]:
-        """The text of each fact that the turn ended, and whether the user had asked to forget it."""
-        with self._database.backend.read() as sql:
-            return showing.ended_in(sql, self._access, turn_id)
-
-    def learned(self, turn_id: str) -> list[Learned]:
+    def preferences_set(self, turn_id: str) -> list[str]:
+        """A notice for each preference that the turn saved."""
         with self._database.backend.read() as sql:
             return [
-                Learned(
-                    f"{key} = {each.value}" if kind == "preferences" else str(each.value), namespace.thread_id is None
-                )
-                for kind in KINDS
-                for namespace in self._access.reads(kind)
-                for key, history in knowledge.load(sql, namespace).items()
+                remembered(f"{key} = {each.value}", lasting=namespace.thread_id is None)
+                for namespace, items in knowledge.load_each(sql, self.access.reads("preferences")).items()
+                for key, history in items.items()
                 for each in history
                 if each.turn_id == turn_id and each.value is not None
             ]

@@ -5,13 +5,15 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
-from earmark.cli.settings import add_memory_options, open_user
-from earmark.cli.terminal import counted, notice, one_line
+from earmark.cli.answers import Lines
+from earmark.cli.settings import add_memory_options, configured_learner, open_user
+from earmark.cli.terminal import counted, notice, one_line, show
 
 if TYPE_CHECKING:
+    from earmark.database import Database
     from earmark.transfer.importing import ImportReport
 
 _LISTED = 10  # Places, for each reason.
@@ -22,6 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--learn", action="store_true", help="save what you state in the chats, and their memories")
     parser.add_argument("--person", metavar="ID", help="whose to take, if the files hold several people's")
     parser.add_argument("--no-embed", action="store_true", help="index by keyword only, and embed later")
+    parser.add_argument("-y", "--yes", action="store_true", help="do not ask before a model reads for --learn")
     add_memory_options(parser)
 
 
@@ -30,21 +33,44 @@ def run(args: argparse.Namespace) -> int:
     from earmark.transfer import importing
     from earmark.user import owner_of
 
-    with open_user(args) as (memory, user):
+    with open_user(args) as (memory, user), configured_learner(memory) if args.learn else nullcontext():
         database, owner = database_of(memory), owner_of(user)
         with _progress() as progress:
             report = importing.import_path(
                 database, owner, args.path, learn=args.learn, progress=progress, person=args.person
             )
         print(*map(one_line, _lines(report)), sep="\n", flush=True)
-        if not args.no_embed:
-            try:
+        try:
+            _learn(database, owner, report, yes=args.yes)
+            if not args.no_embed:
                 with _progress() as progress:
                     importing.embed(database, owner, progress)
-            except KeyboardInterrupt:
-                notice("Everything is imported and searchable by keyword. Run this again to finish the embedding.")
-                return 130
+        except KeyboardInterrupt:
+            notice("Everything is imported and searchable by keyword. Run this again to finish the rest.")
+            return 130
     return 0
+
+
+def _learn(database: "Database", owner: str, report: "ImportReport", *, yes: bool) -> None:
+    from earmark.learning.status import estimate
+    from earmark.transfer import importing
+
+    messages, calls, tokens = estimate(database, importing.covered_by(database, owner))
+    if calls:
+        cost = f"about {counted(calls, 'call')} and {tokens:,} input tokens"
+        show(f"Learning from {counted(messages, 'message')} takes {cost}.")
+        agreed = False
+        try:
+            agreed = yes or not sys.stdin.isatty() or Lines().confirm("Go on?")
+        finally:
+            if not agreed:  # Or the next chat would read them unasked.
+                importing.leave_unread(database, report.threads)
+        if not agreed:
+            show("Nothing was sent. Run this again to learn from them.")
+            return
+    with _progress() as progress:
+        if learned := importing.read_backlog(database, owner, progress):
+            show(f"Learned {counted(learned, 'fact')}.")
 
 
 def _lines(report: "ImportReport") -> Iterator[str]:
@@ -80,7 +106,7 @@ def _progress() -> Iterator[Callable[[str, int, int], None]]:
         if time.monotonic() >= due:
             due = time.monotonic() + pause
             line = f"{stage.capitalize()}: {done / max(total, 1):.0%}"
-            line += " (keyword search works already; Ctrl-C stops this safely)" if stage == "embedding" else ""
+            line += " (keyword search works already; Ctrl-C stops this safely)" if stage != "reading" else ""
             print(f"\r{line}" if live else line, end="" if live else "\n", file=sys.stderr, flush=True)
 
     try:

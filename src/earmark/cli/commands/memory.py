@@ -5,14 +5,17 @@ import sys
 from typing import TYPE_CHECKING
 
 from earmark.cli.removal import remove, require_consent, show_matches
-from earmark.cli.settings import add_memory_options, open_user
-from earmark.cli.terminal import one_line, show
+from earmark.cli.settings import add_memory_options, configured_learner, open_user
+from earmark.cli.terminal import counted, notice, one_line, show
 from earmark.errors import UsageError
 
 if TYPE_CHECKING:
     from earmark.user import UserMemory
 
 _TOO_SMALL = "--consolidate needs a strong model, not the small local one: give --model, or set EARMARK_MODEL"
+_ACTIONS = ("pages", "page", "end", "learning", "flush", "remove", "forget", "erase", "reindex", "consolidate")
+_GOES_WITH = {"model": ("consolidate", "flush"), "dry_run": ("forget",), "reason": ("end",)}
+_GOES_WITH |= dict.fromkeys(("since", "until"), ("page",))
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,25 +23,37 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--at", metavar="DATE", help="list what was known at a local date or time")
     parser.add_argument("--json", action="store_true", help="list as JSON")
     action = parser.add_mutually_exclusive_group()
+    action.add_argument("--pages", action="store_true", help="list the pages of facts")
+    action.add_argument("--page", metavar="NAME", help="show one page, with the total of its amounts")
+    action.add_argument("--end", metavar="ID", help="end a fact, and keep it in the history")
+    action.add_argument("--learning", action="store_true", help="show what waits, what was learned, and the cost")
+    action.add_argument("--flush", action="store_true", help="have the learner read what waits, now")
     action.add_argument("--remove", metavar="ID", help="delete one fact and its history")
     action.add_argument("--forget", metavar="TEXT", help="remove a text from everywhere, after showing the matches")
     action.add_argument("--erase", action="store_true", help="delete everything of this user's")
     action.add_argument("--reindex", action="store_true", help="embed every user's messages again")
-    action.add_argument("--consolidate", action="store_true", help="have a strong model tidy the facts from new turns")
-    parser.add_argument("--model", help="with --consolidate: the model to ask (default: EARMARK_MODEL)")
+    action.add_argument("--consolidate", action="store_true", help="have a model read all that no model has read")
+    parser.add_argument("--model", help="with --flush or --consolidate: the model to ask (default: EARMARK_MODEL)")
+    parser.add_argument("--since", metavar="DATE", help="with --page: the first day")
+    parser.add_argument("--until", metavar="DATE", help="with --page: the last day")
+    parser.add_argument("--reason", help="with --end: done (the default), cancelled, changed or wrong")
     parser.add_argument("--dry-run", action="store_true", help="with --forget: only show the matches")
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask before --forget or --erase")
     add_memory_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    acting = args.remove is not None or args.forget is not None or args.erase or args.reindex or args.consolidate
-    if args.model is not None and not args.consolidate:
-        raise UsageError("--model goes only with --consolidate")
-    if args.dry_run and args.forget is None:
-        raise UsageError("--dry-run goes only with --forget")
-    if acting and (args.history or args.json or args.at is not None):
+    chosen = {name for name, value in vars(args).items() if value is not None and value is not False}
+    for option, actions in _GOES_WITH.items():
+        if option in chosen and chosen.isdisjoint(actions):
+            raise UsageError(f"--{option.replace('_', '-')} goes only with --{' or --'.join(actions)}")
+    if not (chosen.isdisjoint(_ACTIONS) or chosen.isdisjoint(("history", "at", "json"))):
         raise UsageError("--history, --at and --json are for listing: leave them out")
+    from earmark.cli import pages
+    from earmark.learning import timing
+    from earmark.memory import database_of
+    from earmark.user import owner_of
+
     with open_user(args) as (memory, user):
         if args.forget is not None:
             return _forget(user, args)
@@ -56,8 +71,18 @@ def run(args: argparse.Namespace) -> int:
         elif args.reindex:
             memory.reindex(_progress if sys.stderr.isatty() else None)
             show("Reindexed.")
+        elif args.flush:
+            with configured_learner(memory, args.model):
+                timing.read_now(database_of(memory), owner_of(user), everything=True)
+            show(pages.learning_text(user.learning()))
+        elif args.end is not None:
+            show(pages.end_fact(user, args.end, args.reason or "done"))
+        elif args.learning:
+            show(pages.learning_text(user.learning()))
         else:
             _list(user, args)
+            if (status := user.learning()).waiting:
+                notice(f"Not yet read: {counted(status.waiting, 'message')}, as {status.why}. --flush tries now.")
     return 0
 
 
@@ -89,9 +114,13 @@ def _forget(user: "UserMemory", args: argparse.Namespace) -> int:
 
 
 def _list(user: "UserMemory", args: argparse.Namespace) -> None:
-    from earmark.cli import listings
+    from earmark.cli import listings, pages
     from earmark.types import Fact
 
+    if args.pages or args.page is not None:
+        period = (None if each is None else pages.day(each) for each in (args.since, args.until))
+        show(pages.pages_text(user) if args.pages else pages.page_text(user, args.page, *period))
+        return
     at = None if args.at is None else listings.moment(args.at)
     records = listings.selected(user.history(), at, history=args.history)
     if args.json:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from earmark.facts.known import Known
+from earmark.learning.local.old_facts import OldFact
 from earmark.learning.local.topics import is_single_valued
 from earmark.learning.local.wording.changes import CORRECTION, things
 from earmark.learning.own_words import fold
@@ -26,7 +26,7 @@ _KINDS = tuple(
 )
 
 
-def corrected(text: str, before: str, just_said: Sequence[Known]) -> tuple[Known, str | None] | None:
+def corrected(text: str, before: str, just_said: Sequence[OldFact]) -> tuple[OldFact, str | None] | None:
     """The fact that `text` corrects, and its right wording if that is known.
 
     `before` is the message that `just_said` came from.
@@ -60,7 +60,7 @@ def _value(right: str, wrong: str, *, is_sentence: bool) -> str | None:
     return None if is_sentence or len(right.split()) > _MAX_VALUE_WORDS else right
 
 
-def _mistaken(right: str, before: str, just_said: Sequence[Known]) -> str | None:
+def _mistaken(right: str, before: str, just_said: Sequence[OldFact]) -> str | None:
     """The words of the earlier message that `right` is meant to replace. They need not be part of a fact."""
     for kind in _KINDS:
         if value := kind.search(right):

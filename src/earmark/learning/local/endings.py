@@ -8,13 +8,15 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from earmark.facts.known import Known
+from earmark.learning.local.old_facts import OldFact
 from earmark.learning.local.topics import JOB, fact_topic, is_single_valued, plain_wording, subject_of, takes_over
 from earmark.learning.local.wording import changes
-from earmark.learning.local.wording.changes import ADDITION, FORGET, LIKING, is_negative, person_of, things
+from earmark.learning.local.wording.changes import ADDITION, LIKING, is_negative, person_of, things
 from earmark.learning.local.wording.word_classes import REFERS_BACK
 from earmark.learning.own_words import fold
+from earmark.learning.requests import FORGET
 from earmark.text.terms import content_terms
+from earmark.text.tokens import is_common_word
 
 if TYPE_CHECKING:
     from earmark.learning.local.classifier.sentence_reader import Reader
@@ -57,8 +59,8 @@ _JUST_SAID = re.compile(r"\W*(?:that|this|(?:that |what )?i (?:just )?(?:said|to
 
 
 def ended_by(
-    text: str, subject: str | None, known: Sequence[Known], reader: "Reader | None", *, is_change: bool
-) -> list[Known]:
+    text: str, subject: str | None, known: Sequence[OldFact], reader: "Reader | None", *, is_change: bool
+) -> list[OldFact]:
     """`known` is oldest first, and holds only what the same speaker said earlier. The result is newest first."""
     if changes.has_not_happened(text):
         return []
@@ -85,12 +87,12 @@ def ended_by(
     return sorted({*ended}, key=lambda old: old.order, reverse=True)
 
 
-def _same_person(text: str, person: str | None, old: Known) -> bool:
+def _same_person(text: str, person: str | None, old: OldFact) -> bool:
     other = person_of(old.words)
     return (person is None or person in old.things) and (other is None or other in content_terms(text))
 
 
-def _undoes(text: str, subject: str | None, old: Known, reader: "Reader | None", *, is_change: bool) -> bool:
+def _undoes(text: str, subject: str | None, old: OldFact, reader: "Reader | None", *, is_change: bool) -> bool:
     """Whether the text names what the old fact is about, and says that it no longer holds."""
     held = _still_claimed(old.words)
     if old.subject in ("home", "employer") and re.search(r"\bleft [A-Z]", text):
@@ -130,7 +132,7 @@ def _undoes(text: str, subject: str | None, old: Known, reader: "Reader | None",
     return same_thing and (opposite or is_change) and _contradicts(reader, text, old)
 
 
-def _contradicts(reader: "Reader", text: str, old: Known) -> bool:
+def _contradicts(reader: "Reader", text: str, old: OldFact) -> bool:
     """Chat often drops the "I", and the entailment model then sees no link between the two."""
     subject = "I " if _NO_SUBJECT.match(fold(text)) else ""
     return reader.infer(subject + text, old.words).contradicts >= _CONTRADICTS
@@ -162,7 +164,7 @@ def _still_claimed(words: str) -> str:
 def _names(text: str, shared: set[str]) -> bool:
     """Whether one of the shared words is a name that is no ordinary word, or a number."""
     names = re.findall(r"(?<=[^.!] )(?:[A-Z]\w+|\d\w+)", text)
-    return any(things(name) & shared and not changes.is_common_word(name) for name in names)
+    return any(things(name) & shared and not is_common_word(name) for name in names)
 
 
 def _same_claim(phrase: str, held: str) -> bool:
@@ -173,7 +175,7 @@ def _same_claim(phrase: str, held: str) -> bool:
     return verb is not None and verb[0] in held and is_negative(phrase) == is_negative(held)
 
 
-def _is_habit(phrase: str, old: Known, held: str) -> bool:
+def _is_habit(phrase: str, old: OldFact, held: str) -> bool:
     """With no model to ask, "gave up coffee" ends only a short fact that is in favour of coffee."""
     return not (_DOING.match(phrase) or is_negative(held) or old.subject == "health") and len(things(held)) <= 3
 
@@ -188,8 +190,8 @@ def _one_of_a_list(held: str, shared: set[str], text: str) -> bool:
 
 
 def _superseded(
-    text: str, subject: str | None, known: Sequence[Known], reader: "Reader | None", *, is_change: bool
-) -> list[Known]:
+    text: str, subject: str | None, known: Sequence[OldFact], reader: "Reader | None", *, is_change: bool
+) -> list[OldFact]:
     """The facts on the same subject that the news leaves no room for, as a move does for the old home."""
     if subject not in (*_ONE_AT_A_TIME, *_OFTEN_SEVERAL) or (subject in _OFTEN_SEVERAL and not is_change):
         return []
@@ -201,7 +203,7 @@ def _superseded(
     if subject == "medicine":
         dosed = [old for old in rivals if re.search(r"\d", old.words)]
         named = [old for old in dosed if any(term in fold(old.words) for term in ours if len(term) > 4)]
-        chosen = named or ([] if any(not changes.is_common_word(term) for term in ours) else dosed)
+        chosen = named or ([] if any(not is_common_word(term) for term in ours) else dosed)
         return chosen if len(chosen) == 1 and re.search(r"\d", text) else []
     if subject in ("home", "employer"):
         if is_negative(text) and not (changes.given_up(text) and ours):
@@ -230,12 +232,12 @@ def _values(text: str) -> set[str]:
 
 def _has_a_name(text: str) -> bool:
     words = re.findall(r"\w+", text)[1:]
-    return any(_values(word) and (word[0].isupper() or not changes.is_common_word(word)) for word in words)
+    return any(_values(word) and (word[0].isupper() or not is_common_word(word)) for word in words)
 
 
 def to_forget(
-    request: str, known: Sequence[Known], reader: "Reader | None", just_said: Sequence[Known] = ()
-) -> list[Known]:
+    request: str, known: Sequence[OldFact], reader: "Reader | None", just_said: Sequence[OldFact] = ()
+) -> list[OldFact]:
     """The facts that a request such as "forget that I live in Cork" points to."""
     folded = fold(request)
     verb = FORGET.match(folded)

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from earmark.facts.known import Known
 from earmark.learning.local import endings
 from earmark.learning.local.corrections import corrected
-from earmark.learning.local.statements import Reach, Statement, read_statements
+from earmark.learning.local.old_facts import OldFact
+from earmark.learning.local.statements import Statement, read_statements
 from earmark.learning.local.topics import (
     MAX_LEARNED_CHARS,
     fact_topic,
@@ -22,6 +22,8 @@ from earmark.learning.local.wording.answers import answer_to, subject_asked
 from earmark.learning.local.wording.word_classes import FIRST_PERSON, REFERS_BACK
 from earmark.learning.own_words import fold
 from earmark.learning.secrets import holds_secret
+from earmark.preferences.clauses import Reach
+from earmark.text.tokens import is_common_word
 
 if TYPE_CHECKING:
     from earmark.learning.local.classifier.sentence_reader import Reader
@@ -55,7 +57,7 @@ class Heard:
     text: str
     reply: str = ""  # The assistant's message.
     before: str = ""  # The user's own.
-    just_said: Sequence[Known] = ()  # The facts that came from that.
+    just_said: Sequence[OldFact] = ()  # The facts that came from that.
 
 
 @dataclass(frozen=True)
@@ -64,15 +66,15 @@ class Finding:
     quote: str
     reach: Reach = "saved"
     subject: str | None = None
-    ends: Sequence[Known] = ()
+    ends: Sequence[OldFact] = ()
     takes_over: bool = False
     forget: bool = False  # The user asked to have them forgotten.
     topic: str | None = None  # Set where the words alone do not show it.
 
 
-def findings(heard: Heard, known: Sequence[Known], reader: "Reader | None") -> list[Finding]:
+def findings(heard: Heard, known: Sequence[OldFact], reader: "Reader | None") -> list[Finding]:
     """`known` is oldest first, and holds only what the same speaker said earlier."""
-    said = read_statements(heard.text).said
+    said = read_statements(heard.text)
     if found := _correction(heard, said, reader) or _short_answer(heard, said, known, reader):
         return [found]
     requests = forget_requests(heard, known, reader)
@@ -84,13 +86,13 @@ def worded_to_teach(text: str) -> bool:
     """False if `findings` with no reader can find nothing in the message, whatever came before it."""
     if len(text.strip()) <= _MAX_FOLLOW_UP_CHARS:
         return True
-    return any(each.form != "other" or changes.given_up(each.unquoted) for each in read_statements(text).said)
+    return any(each.form != "other" or changes.given_up(each.unquoted) for each in read_statements(text))
 
 
-def forget_requests(heard: Heard, known: Sequence[Known], reader: "Reader | None") -> list[Finding]:
+def forget_requests(heard: Heard, known: Sequence[OldFact], reader: "Reader | None") -> list[Finding]:
     return [
         Finding(None, each.text, ends=ends, forget=True)
-        for each in read_statements(heard.text).said
+        for each in read_statements(heard.text)
         if each.form == "forget" and (ends := endings.to_forget(each.text, known, reader, heard.just_said))
     ]
 
@@ -109,7 +111,7 @@ def _correction(heard: Heard, said: Sequence[Statement], reader: "Reader | None"
 
 
 def _short_answer(
-    heard: Heard, said: Sequence[Statement], known: Sequence[Known], reader: "Reader | None"
+    heard: Heard, said: Sequence[Statement], known: Sequence[OldFact], reader: "Reader | None"
 ) -> Finding | None:
     """ "Leeds" means nothing alone, so it is kept with the question that it answers."""
     question = answer_to(heard.reply, heard.text)
@@ -129,7 +131,7 @@ def _short_answer(
 
 
 def _facts(
-    heard: Heard, said: Sequence[Statement], known: Sequence[Known], reader: "Reader | None"
+    heard: Heard, said: Sequence[Statement], known: Sequence[OldFact], reader: "Reader | None"
 ) -> Iterator[Finding]:
     is_long = len(heard.text) > _LONG_MESSAGE_CHARS
     readable = [each for each in said if _worth_reading(each, is_long=is_long)][:_MAX_READ] if reader else []
@@ -215,7 +217,7 @@ def _joined(message: str, earlier: Statement, later: Statement) -> Statement | N
 
 
 def _finding(
-    said: Statement, subject: str | None, known: Sequence[Known], reader: "Reader | None", *, is_change: bool
+    said: Statement, subject: str | None, known: Sequence[OldFact], reader: "Reader | None", *, is_change: bool
 ) -> Finding:
     words, by_wording = said.text, subject_of(said.text)
     replaces = takes_over(words)
@@ -235,12 +237,12 @@ def _finding(
     ends = [old for old in ends if not same_fact(old.words, words)]
     if len(ends) == 1 and ends[0].subject == "medicine" and not changes.things(words) & ends[0].things:
         # "Doc upped my dose to 100" must not lose the medicine's name.
-        names = [word for word in re.findall(r"[^\W\d]{4,}", ends[0].words) if not changes.is_common_word(word)]
+        names = [word for word in re.findall(r"[^\W\d]{4,}", ends[0].words) if not is_common_word(word)]
         words = f"{words} (about: {names[-1]})" if names else words
     return Finding(words, said.text, said.reach, subject, ends, replaces)
 
 
-def _introduces_another(message: str, facts: Sequence[Finding], known: Sequence[Known]) -> bool:
+def _introduces_another(message: str, facts: Sequence[Finding], known: Sequence[OldFact]) -> bool:
     """Whether the message gives someone else's details, with no lead-in that says so.
 
     The signs are a different name together with a different home or job, or any of those beside a request for fiction.

@@ -7,9 +7,10 @@ only says where to look for a fact that has changed.
 import re
 import unicodedata
 
-from earmark.learning.local.wording.changes import ADDITION, is_common_word
+from earmark.learning.local.wording.changes import ADDITION
 from earmark.learning.local.wording.patterns import INTRODUCTION
 from earmark.learning.local.wording.word_classes import ATTRIBUTE, CONDITION, DIET, KIN, SOFTWARE, either
+from earmark.text.tokens import is_common_word
 
 MAX_LEARNED_CHARS = 500
 

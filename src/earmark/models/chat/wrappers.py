@@ -56,3 +56,8 @@ def bindable(model: Model) -> Model:
 class _Bindable(RunnableBinding[Any, Any]):
     def bind_tools(self, tools: Sequence[Any], **options: Any) -> Model:
         return with_tools(self.bound, tools, **options)
+
+
+def is_small(model: object) -> bool:
+    """Whether it is a very small local model, which only words replies."""
+    return bool((getattr(client_of(model), "metadata", None) or {}).get("small_model"))

@@ -1,5 +1,6 @@
 """Earmark's own export. Everything in it is checked, since people edit these files."""
 
+from dataclasses import replace
 from datetime import date, datetime
 from functools import cache
 from typing import Annotated, Any, TypeVar
@@ -8,7 +9,8 @@ from pydantic import BaseModel, Field, StrictBool, StrictInt, StrictStr, TypeAda
 
 from earmark.context.plan import Plan, refs
 from earmark.context.task import check_shape
-from earmark.errors import FormatError
+from earmark.errors import FormatError, UsageError
+from earmark.facts.checking import checked_details
 from earmark.facts.revisions import Revision
 from earmark.history.changes import blank
 from earmark.preferences.specs import PreferenceSpec, spec_from_json
@@ -17,7 +19,6 @@ from earmark.text.inputs import checked_message, checked_value
 from earmark.text.messages import from_json
 from earmark.transfer.formats.fields import Malformed
 from earmark.transfer.formats.records import VERSION, ImportedThread, Items, Lasting, fingerprint
-from earmark.transfer.formats.records import VERSION_WITH_PROJECTS as NEWEST
 from earmark.transfer.formats.times import time_of
 from earmark.types import Change, Entry, Json, Scope
 
@@ -90,9 +91,9 @@ def check_version(head: Json, place: str) -> None:
     version = head["earmark"]
     if type(version) is not int or version < 1:
         raise FormatError(f'{place}: "earmark" must be the version of the format, such as {VERSION}: export it again')
-    if version > NEWEST:
+    if version > VERSION:
         raise FormatError(
-            f"{place} was written by a newer Earmark (format {version}; this one reads {NEWEST}): upgrade Earmark"
+            f"{place} was written by a newer Earmark (format {version}; this one reads {VERSION}): upgrade Earmark"
         )
 
 
@@ -120,8 +121,14 @@ def thread(given: Any) -> ImportedThread:
         changes=_changes(fields.changes, len(entries)),
         receipts=dict(_receipt(each, entries) for each in fields.receipts),
         items=_items(given),
+        unread=_marked(fields.messages, entries, "unread"),
+        read=_marked(fields.messages, entries, "read"),
         native=True,
     )
+
+
+def _marked(given: list[Json], entries: list[Entry], mark: str) -> set[str]:
+    return {str(entry.message.id) for each, entry in zip(given, entries, strict=True) if each.get("learner") == mark}
 
 
 def _entry(given: Any, position: int) -> Entry:
@@ -200,4 +207,10 @@ def _revision(given: Json) -> Revision:
     fields = {key: storable(value) if isinstance(value, str) else value for key, value in given.items()}
     time = None if fields.get("time") is None else _time(fields, "time")
     defaults = {"value": fields.get("value"), "source": fields.get("source") or "api", "time": time}
-    return _checked(Revision, fields | defaults, "a revision's")
+    revision = _checked(Revision, fields | defaults, "a revision's")
+    for stamp in (revision.said, revision.saved):
+        _within(stamp or 0, -(2**62), 2**62, "a revision's place in the order")
+    try:
+        return replace(revision, **checked_details(revision.details)) if revision.about else revision
+    except UsageError as error:
+        raise Malformed(f"a revision's details: {error}") from None

@@ -9,8 +9,7 @@ from earmark.facts.revisions import Revisions
 from earmark.preferences.specs import PreferenceSpec
 from earmark.types import Change, Entry, Json, Scope
 
-VERSION = 1  # Of Earmark's own export format.
-VERSION_WITH_PROJECTS = 2  # Release 0.1 refuses it, and so cannot mix a project into general memory.
+VERSION = 3  # Of Earmark's own export format. Earlier releases refuse it, and so cannot drop a fact's pages.
 UNNUMBERED = "import-"  # Begins the ids given to the messages of a plain list.
 
 Items = dict[str, dict[str, Revisions]]  # By kind, then by key.
@@ -36,6 +35,8 @@ class ImportedThread:
     changes: list[Change] = field(default_factory=list)
     receipts: dict[str, Json] = field(default_factory=dict)  # By the id of the turn's first message.
     items: Items = field(default_factory=dict)
+    unread: set[str] = field(default_factory=set)  # The ids of the messages that wait for a learner.
+    read: set[str] = field(default_factory=set)  # And of those that a model has read.
     native: bool = False  # From an Earmark export.
     person: Person | None = None
     left_out: int = 0  # Messages that were hidden, empty, on another branch or written by the program.

@@ -8,6 +8,7 @@ from earmark.context.task import task_lines
 from earmark.facts import knowledge, revisions
 from earmark.facts.revisions import Revisions
 from earmark.history import changes
+from earmark.preferences import saved
 from earmark.stores.backend import Sql
 from earmark.types import Json
 
@@ -29,11 +30,11 @@ def holding(sql: Sql, namespaces: Sequence[Namespace], time: datetime | None) ->
     """The facts or preferences that held at a time, or hold now, oldest first. Later ones hide earlier."""
     found: dict[str, Json] = {}
     for namespace in namespaces:
-        if namespace.kind == "facts":
-            facts = knowledge.fact_history(sql, namespace)
+        if namespace.category == "facts":
+            facts = [fact for each in knowledge.facts(sql, [namespace]).records for fact in each.values]
             found |= {each.id: vars(each) for each in facts if revisions.holds_at(each, time)}
         else:
-            history = knowledge.preference_history(sql, namespace)
+            history = saved.history(sql, namespace)
             found |= {
                 each.key: vars(each) | {"text": f"{each.key}: {each.value}"}
                 for each in history

@@ -6,9 +6,9 @@ from functools import cache
 
 from earmark.access import Access, shared_name_of
 from earmark.context.prompt import defused
-from earmark.facts import knowledge
 from earmark.facts.revisions import holds_at
 from earmark.history.replay import Item, Replay
+from earmark.preferences import saved
 from earmark.stores import threads
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
@@ -32,13 +32,13 @@ def shown_items(viewer: Viewer, sql: Sql, thread: ThreadRow, exchange: Exchange,
         return {"thread": (row := viewer.find(sql, thread_id)) and title_of(row)}
 
     namespaces = Access(thread.user, thread.id).reads("preferences")
-    saved = [each for namespace in namespaces for each in knowledge.preference_history(sql, namespace)]
+    history = [each for namespace in namespaces for each in saved.history(sql, namespace)]
     whole = "\n".join(map(full_text, request.messages))
     last = {_subject(item): item for item in request.items}
     own, time = {each.message.id for each in exchange.entries}, (exchange.replies or exchange.entries)[-1].time
     shown = []
     for item in request.items:
-        source = _preference(item, thread, saved, time) if item.kind == "preference" else _source(sql, item)
+        source = _preference(item, thread, history, time) if item.kind == "preference" else _source(sql, item)
         marks = {
             "carried": item.beside not in own,
             "superseded": _subject(item) is not None and last[_subject(item)] is not item,
@@ -64,7 +64,7 @@ def _source(sql: Sql, item: Item) -> Json:
     return vars(item.source) if item.source else {}
 
 
-def _preference(item: Item, thread: ThreadRow, saved: Sequence[Preference], time: datetime) -> Json:
+def _preference(item: Item, thread: ThreadRow, history: Sequence[Preference], time: datetime) -> Json:
     """The receipt names a saved preference by its value, so its source is the last that had this value by then."""
     key = item.ref["key"]
     if "message" in item.ref or "value" in item.ref:
@@ -76,5 +76,7 @@ def _preference(item: Item, thread: ThreadRow, saved: Sequence[Preference], time
             "thread_id": thread.id,
             "message_id": item.ref.get("message"),
         }
-    same = [each for each in saved if f"{each.key}: {each.value}" == item.text and not (each.time and each.time > time)]
+    same = [
+        each for each in history if f"{each.key}: {each.value}" == item.text and not (each.time and each.time > time)
+    ]
     return vars(max(reversed(same), key=lambda each: holds_at(each, time))) if same else {"key": key}

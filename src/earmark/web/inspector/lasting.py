@@ -6,9 +6,9 @@ from tempfile import TemporaryDirectory
 from earmark.access import Access, Namespace, project_of
 from earmark.facts import revisions
 from earmark.facts.revisions import Revisions
-from earmark.learning import intake
+from earmark.learning import timing
 from earmark.stores import owners, threads
-from earmark.types import KINDS, Json, Value
+from earmark.types import CATEGORIES, Json, Value
 from earmark.user import UserMemory
 from earmark.web.inspector.held import load_many
 from earmark.web.inspector.viewer import Viewer, title_of
@@ -34,7 +34,7 @@ def knowledge(viewer: Viewer, project: str | None = None, catch_up: bool = True)
     """
     access = Access(viewer.owner(project))
     for owner in access.owners if catch_up else ():
-        intake.catch_up(viewer.database, owner)
+        timing.catch_up(viewer.database, owner)
     with viewer.database.backend.read() as sql:
         covered = owners.with_projects(sql, access.user)
         rows = {row.id: row for owner in {*access.owners, *covered} for row in threads.of_user(sql, owner)}
@@ -51,13 +51,17 @@ def knowledge(viewer: Viewer, project: str | None = None, catch_up: bool = True)
         return sorted(found, key=lambda values: -values[0]["time"].timestamp() if values[0]["time"] else 0)
 
     overrides = [latest for latest, *_ in histories(narrower) if not latest["until"]]
-    return {kind: histories(access.reads(kind)) for kind in KINDS} | {"overrides": overrides}
+    return {kind: histories(access.reads(kind)) for kind in CATEGORIES} | {"overrides": overrides}
 
 
 def _values(namespace: Namespace, key: str, history: Revisions) -> list[Json]:
-    place = {"kind": namespace.kind, "key": key, "project": project_of(namespace.user), "only_in": namespace.thread_id}
-    spans = revisions.spans(history, exact=namespace.kind == "preferences")
-    return [vars(revision) | place | {"until": until} for revision, until in reversed(spans)]
+    place = {
+        "kind": namespace.category,
+        "key": key,
+        "project": project_of(namespace.user),
+        "only_in": namespace.thread_id,
+    }
+    return [vars(span.first) | place | {"until": span.until} for span in reversed(revisions.spans(history))]
 
 
 def tasks(viewer: Viewer, project: str | None = None) -> list[Json]:

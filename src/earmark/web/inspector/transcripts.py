@@ -31,7 +31,7 @@ def thread(viewer: Viewer, thread_id: str) -> Json:
         receipts = {
             at: each for at, each in journal.receipts(sql, row).items() if each.get("budget") and "tokens" in each
         }
-        own = {each.kind: holding(sql, [each], None) for each in namespaces(row.user, row.id)}
+        own = {each.category: holding(sql, [each], None) for each in namespaces(row.user, row.id)}
     return about(row) | {
         "parts": PARTS,
         "turns": [

@@ -11,7 +11,7 @@ from earmark.stores import journal, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
 from earmark.text.messages import calls_of
-from earmark.types import KINDS, Entry, Json
+from earmark.types import CATEGORIES, Entry, Json
 from earmark.web.inspector.exchanges import Exchange, exchanges
 from earmark.web.inspector.held import holding, in_state
 from earmark.web.inspector.items import shown_items
@@ -115,7 +115,7 @@ def _in_force(items: list[Json]) -> Json:
 def _on_record(sql: Sql, thread: ThreadRow, reply: Entry) -> Json:
     """What memory held at the time, which may not be what was sent. So the page does not show it."""
     scope = thread.scope if reply.lasting or thread.scope != "user" else "thread"
-    return {kind: holding(sql, Access(thread.user, thread.id, scope).reads(kind), reply.time) for kind in KINDS}
+    return {kind: holding(sql, Access(thread.user, thread.id, scope).reads(kind), reply.time) for kind in CATEGORIES}
 
 
 def _linked(viewer: Viewer, sql: Sql, thread_id: str, message_id: str) -> Json | None:

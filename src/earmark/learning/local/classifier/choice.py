@@ -1,44 +1,48 @@
-"""Decides whether the local models take part in learning, and does without them when they cannot be had."""
+"""Decides whether the classifier takes part in the local path, and fetches it without holding up a turn."""
 
+import threading
 import time
 import warnings
-from collections.abc import Callable
+from concurrent.futures import Future
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
-from earmark.environment import setting
-from earmark.errors import ModelError, UsageError
+from earmark.errors import ModelError
+from earmark.workers import Daemons
 
 if TYPE_CHECKING:
     from earmark.learning.local.classifier.sentence_reader import Reader
 
 _RETRY_SECONDS = 600
 _SEMANTIC_EXTRA = ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "tokenizers")
-T = TypeVar("T")
 
 
-class LearningModels:
+class LocalModels:
     def __init__(self, *, wanted: bool) -> None:
-        """EARMARK_LEARNING overrides `wanted`."""
-        chosen = setting("EARMARK_LEARNING").lower()
-        if chosen not in ("", "rules", "model"):
-            raise UsageError(f'EARMARK_LEARNING must be "rules" or "model", not {chosen!r}')
-        wanted = chosen == "model" if chosen else wanted
         self.reader: Reader | None = None
         if wanted and all(map(find_spec, _SEMANTIC_EXTRA)):
-            from earmark.learning.local.classifier import sentence_reader
+            from earmark.learning.local.classifier import sentence_reader  # It loads numpy.
 
             self.reader = sentence_reader.Reader()
+        self._fetching: Future[None] | None = None
         self._retry_at = 0.0
+        self._lock = threading.Lock()
 
-    def use(self, work: Callable[["Reader | None"], T]) -> T:
-        """Do the work with the models, or else without. The first use downloads them: keep it out of transactions."""
-        if self.reader and time.monotonic() >= self._retry_at:
-            try:
-                self.reader.fetch()
-                return work(self.reader)
-            except ModelError as error:
-                if not self._retry_at:
-                    warnings.warn(f"learning by rules alone for now ({error})", RuntimeWarning, stacklevel=2)
-                self._retry_at = time.monotonic() + _RETRY_SECONDS
-        return work(None)
+    def is_ready(self, *, wait: bool) -> bool:
+        """Whether the local path has all that it is meant to have. If not, a download is begun."""
+        if self.reader is None:
+            return True
+        with self._lock:
+            if self._fetching is None and time.monotonic() >= self._retry_at:
+                self._fetching = Daemons().submit(self.reader.load)
+            fetching = self._fetching
+        if fetching is None or not (wait or fetching.done() or self.reader.is_fetched):
+            return False
+        try:
+            fetching.result()
+        except ModelError as error:
+            if not self._retry_at:
+                warnings.warn(f"learning by rules alone for now ({error})", RuntimeWarning, stacklevel=2)
+            self._fetching, self._retry_at = None, time.monotonic() + _RETRY_SECONDS
+            return False
+        return True

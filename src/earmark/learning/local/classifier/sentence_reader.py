@@ -34,9 +34,15 @@ class Reader:
         self._encoder, self._entailment = Transformer(ENCODER, cache), Transformer(ENTAILMENT, cache)
         self._encoded = lru_cache(64)(self._encoder.run)
 
-    def fetch(self) -> None:
+    @property
+    def is_fetched(self) -> bool:
+        return self._encoder.is_fetched and self._entailment.is_fetched
+
+    def load(self) -> None:
+        """Download the models if need be, and check that they run."""
         self._encoder.fetch()
         self._entailment.fetch()
+        self._encoder.run("")
 
     def read(self, sentence: str) -> Reading:
         weights, inputs = classifier.shipped_weights(), classifier.features(self._layers(sentence))

@@ -46,6 +46,10 @@ class Transformer:
         inputs = {"words": (words[ids] * scales[ids])[None], "positions": np.arange(len(ids), dtype=np.int64)}
         return np.asarray(session.run(None, inputs)[0])
 
+    @property
+    def is_fetched(self) -> bool:
+        return self._folder.exists()
+
     def fetch(self) -> None:
         """Download and convert the model, unless that is done. Its folder appears whole or not at all."""
         if self._folder.exists():

@@ -2,11 +2,9 @@
 
 import re
 
-from earmark.learning.local.wording.content_words import GRAMMAR, NEGATORS
-from earmark.learning.local.wording.word_classes import KIN
+from earmark.learning.local.wording.word_classes import GRAMMAR, KIN, NEGATORS
 from earmark.learning.own_words import fold
 from earmark.text.terms import content_terms, terms_of
-from earmark.text.tokens import count_text
 
 _CLAUSE_END = (
     r"(?=$|[,;.!?]| - |[–—]"
@@ -67,15 +65,6 @@ CORRECTS = re.compile(
     r"|oops|whoops|no,? (?:wait|sorry)|wait,? no|sorry,? no(?=,)"
     r"|sorry,? it'?s|actually,? it'?s|quise decir|voulais dire|ich meinte|intendevo)\b"
     r"|^\*\w|^erm?\W+\d|^\W*(?:no|sorry|it'?s|actually)\b.{1,40}\bnot \w+\W*$"
-)
-FORGET = re.compile(
-    r"\W*(?:(?:please|pls|just|now|also|and|ok|actually|(?:can|could|would|will) you|you can"
-    r"|i(?:'d like| want| need) you to|por favor|bitte)\W+|请)*"
-    r"(?:(?P<forget>forget(?: about)?|unlearn|stop (?:remembering|storing)|(?:don't|do not) (?:remember|keep|store)"
-    r"|i don't want you to (?:remember|know|keep|store)|olvida|olvídate de|oubliez?|vergiss|dimentica"
-    r"|esque[çc]a|lupakan|забудь)\b|忘[掉记了]"
-    r"|(?:delete|remove|erase|wipe|scrub|clear|get rid of|borra|elimina|supprime|efface|lösche?|cancella|apague|hapus"
-    r"|удали)\b|删[除掉])"
 )
 
 # Words of attitude, time and degree, which say nothing of what a fact is about.
@@ -148,8 +137,3 @@ def things(text: str, *, broad: bool = False) -> set[str]:
     """The stems of the words that say what a text is about."""
     terms = {term for term in content_terms(_CENTURY.sub("", text)) - _EMPTY if len(term) > 1 or not term.isascii()}
     return terms if broad else terms - BROAD or terms
-
-
-def is_common_word(word: str) -> bool:
-    """Whether it is an ordinary English word and not a name. The token vocabulary serves as the dictionary."""
-    return count_text(f" {word.lower()}") == 1

@@ -111,11 +111,3 @@ INTRODUCTION = re.compile(
 
 # These need a "from now on" or the like: "From now on, don't use emojis".
 INSTRUCTION = re.compile(rf"(?:please )?(?:don't |do not |stop |avoid |no |be |(?!give up){REPLY_VERB}\b)")
-
-REMEMBER = re.compile(
-    r"(?:(?:can|could|will|would) you |i(?:'d like| want| need) you to )?(?:please |also |just |always )*"
-    r"(?:remember|don't forget|do not forget|(?:keep|bear) in mind|make a note)"
-    r"(?:(?: this)?[:,] (?:that )?"
-    r"| that (?!(?:one|time|for|please)\b)(?=\S+ \S)"
-    r"| (?=(?:i|we|(?:my|our) .* (?:is|are))\b))"
-)

@@ -1,0 +1,150 @@
+"""Facts as they are read. None of these objects changes, so OS threads can share them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from earmark.access import Namespace
+from earmark.facts import revisions
+from earmark.facts.revisions import FORGOTTEN, Revision, Revisions, Span
+from earmark.text.ids import page_key
+from earmark.types import Fact
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """One fact id, with all its revisions."""
+
+    namespace: Namespace
+    id: str
+    revisions: Revisions
+    version: int = 0
+
+    @cached_property
+    def spans(self) -> list[Span]:
+        return revisions.spans(self.revisions)
+
+    @cached_property
+    def values(self) -> list[Fact]:
+        """Oldest first. There are none if it was removed."""
+        return [revisions.as_fact(self.id, span) for span in self.spans]
+
+    @cached_property
+    def past(self) -> list[Fact]:
+        """The values that have ended, less those that the user has asked to forget."""
+        forgotten = max((each.order for each in self.revisions if each.mark == FORGOTTEN), default=-1)
+        pairs = zip(self.spans, self.values, strict=True)
+        return [fact for span, fact in pairs if span.ending and span.first.order > forgotten]
+
+    @property
+    def is_current(self) -> bool:
+        return self.revisions[-1].value is not None
+
+    @property
+    def fact(self) -> Fact:
+        """Its latest value."""
+        return self.values[-1]
+
+    @property
+    def stated(self) -> Revision:
+        """The revision that first gave that value."""
+        return self.spans[-1].first
+
+    @cached_property
+    def order(self) -> tuple[int, str]:
+        return self.stated.order, self.id
+
+    def as_of(self, saved: int) -> "Record | None":
+        """As it was stored at a time, in microseconds."""
+        kept = [each for each in self.revisions if (each.saved or 0) <= saved]
+        if len(kept) == len(self.revisions):
+            return self
+        return Record(self.namespace, self.id, kept) if any(each.value is not None for each in kept) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Shelf:
+    """All the records of one namespace."""
+
+    records: Mapping[str, Record]
+
+    @cached_property
+    def stamp(self) -> tuple[int, int]:
+        return len(self.records), sum(each.version for each in self.records.values())
+
+
+class Facts:
+    """All that one run may read: the shelves of its namespaces, weakest first."""
+
+    def __init__(self, shelves: Sequence[Shelf]) -> None:
+        self._shelves = shelves
+
+    @property
+    def every(self) -> Iterable[Record]:
+        """With those that were removed."""
+        return (each for shelf in self._shelves for each in shelf.records.values())
+
+    @cached_property
+    def records(self) -> list[Record]:
+        """Each that still has words, in the order of saying."""
+        return sorted((each for each in self.every if each.values), key=lambda each: each.order)
+
+    def get(self, fact_id: str) -> Record | None:
+        found = (shelf.records.get(fact_id) for shelf in reversed(self._shelves))
+        return next((each for each in found if each and each.values), None)
+
+    @cached_property
+    def overridden(self) -> set[Record]:
+        """The current facts that one in a narrower namespace hides, as a project's hides a general one."""
+        hidden: set[Record] = set()
+        claimed: set[object] = set()
+        for shelf in reversed(self._shelves) if len(self._shelves) > 1 else ():
+            current = [each for each in shelf.records.values() if each.is_current and each.fact.kind == "fact"]
+            hidden.update(each for each in current if each.id in claimed or _subject(each.stated) in claimed)
+            claimed.update(name for each in current for name in (each.stated.overrides, _subject(each.stated)))
+        return hidden
+
+    @cached_property
+    def current(self) -> list[Record]:
+        return [each for each in self.records if each.is_current and each not in self.overridden]
+
+    @cached_property
+    def texts(self) -> tuple[str, ...]:
+        """Of each current fact."""
+        return tuple(each.fact.text for each in self.current)
+
+    @cached_property
+    def changed(self) -> list[Record]:
+        """Those that have ended, or have had another value."""
+        return [each for each in self.records if each.values[0].until]
+
+    @cached_property
+    def pages(self) -> dict[str, list[Record]]:
+        """By `page_key`: each record that is or was on the page."""
+        pages: dict[str, list[Record]] = {}
+        for record in self.records:
+            if record not in self.overridden:
+                for key in {page_key(name) for fact in record.values for name in fact.about}:
+                    pages.setdefault(key, []).append(record)
+        return pages
+
+    @cached_property
+    def page_names(self) -> dict[str, str]:
+        """The pages that have a current fact, as first spelled, by `page_key`. The one used last comes first."""
+        names: dict[str, str] = {}
+        for name in (name for each in self.current for name in each.fact.about):
+            names[page_key(name)] = names.pop(page_key(name), name)
+        return dict(reversed(names.items()))
+
+    def on_page(self, name: str) -> list[Record]:
+        """Its current facts."""
+        return [*on_page(self.pages.get(page_key(name), ()), name)]
+
+
+def on_page(records: Iterable[Record], name: str) -> Iterable[Record]:
+    key = page_key(name)
+    return (each for each in records if each.is_current and key in map(page_key, each.fact.about))
+
+
+def _subject(revision: Revision) -> object:
+    return revision.topic or revision.wording or revision.value, revision.speaker

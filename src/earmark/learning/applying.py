@@ -1,0 +1,162 @@
+"""Puts a learner's changes through the gate, and saves those that pass, in the order in which they were said."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+
+from earmark.access import Access
+from earmark.errors import UsageError
+from earmark.facts import knowledge, saving
+from earmark.facts.checking import MAX_PAGES, checked_details, checked_text
+from earmark.facts.records import Record
+from earmark.facts.revisions import DETAILS, FORGOTTEN, Revision, wording_of
+from earmark.facts.saving import Proposal
+from earmark.learning import gate
+from earmark.learning.batches import Batch, Unread
+from earmark.learning.intake import origin_of
+from earmark.learning.reader import Addition, Change, Ending, Malformed
+from earmark.learning.secrets import holds_secret
+from earmark.stores.backend import Sql
+from earmark.stores.queue import Queued
+from earmark.text.ids import storable
+from earmark.types import Refusal
+
+_SHOWN_CHARS = 300
+
+
+@dataclass
+class Outcome:
+    saved: list[str] = field(default_factory=list)
+    ended: list[str] = field(default_factory=list)
+    refused: list[Refusal] = field(default_factory=list)
+    misread: set[Queued] = field(default_factory=set)  # The messages for which there were only malformed entries.
+
+
+class Applier:
+    """For one batch, within one transaction."""
+
+    def __init__(self, sql: Sql, owner: str, batch: Batch, now: datetime) -> None:
+        self._sql, self._access, self._batch, self._now = sql, Access(owner), batch, now
+        self._facts = dict(batch.known)  # With the batch's own additions, as they are saved.
+        self._uses = Counter[tuple[str, str]]()
+        self._outcome = Outcome()
+
+    def apply(self, changes: Sequence[Change]) -> Outcome:
+        placed = []
+        for change in changes:
+            number = self._message_of(change)
+            if isinstance(change, Malformed):
+                self._refuse(change, change.problem)
+                self._outcome.misread.update([] if number is None else [self._batch.messages[number].row])
+            elif number is None:
+                self._refuse(change, "the user did not write the words that it quotes")
+            else:
+                placed.append((number, change))
+        for number, change in sorted(placed, key=lambda each: (each[0], self._waits_for_addition(each[1]))):
+            try:
+                self._save(self._batch.messages[number], change)
+            except UsageError as error:
+                self._refuse(change, str(error))
+        self._outcome.misread -= {self._batch.messages[number].row for number, _ in placed}
+        return self._outcome
+
+    def _waits_for_addition(self, change: Addition | Ending) -> bool:
+        """Within one message, known facts end first, so that one may be ended and said anew."""
+        return not (isinstance(change, Ending) and change.fact in self._batch.known)
+
+    def _message_of(self, change: Change) -> int | None:
+        holders = [at for at, each in enumerate(self._batch.messages) if gate.find_quote(change.quote, each.text)]
+        if not isinstance(change, Malformed) and change.message and change.message - 1 in holders:
+            return change.message - 1
+        # The same entry twice, with no number, is for two messages that say the same.
+        entry = change.fact if isinstance(change, Ending) else change.text, change.quote
+        self._uses[entry] += 1
+        return next(iter(holders[self._uses[entry] - 1 :]), holders[-1] if holders else None)
+
+    def _refuse(self, change: Change, reason: str) -> None:
+        old = self._facts.get(change.fact) if isinstance(change, Ending) else None
+        text = f"End: {old.fact.text if old else change.quote}" if isinstance(change, Ending) else change.text
+        shown = "[left out]" if holds_secret(text) else storable(text[:_SHOWN_CHARS])
+        self._outcome.refused.append(Refusal(shown, storable(reason), self._now))
+
+    def _save(self, message: Unread, change: Addition | Ending) -> None:
+        origin = replace(origin_of(message.thread, message.entry), source="model", said=message.row.said)
+        if isinstance(change, Ending):
+            old = self._named(change.fact, origin.speaker)
+            if old.namespace.user != self._access.user:
+                raise UsageError("a project cannot end what is in the user's general memory")
+            if change.reason == "forget":
+                self._propose(replace(origin.emptied(), mark=FORGOTTEN, ends="cancelled"), [old])
+            else:
+                self._propose(replace(origin.emptied(), ends=change.reason), [old])
+            return
+        new = self._revision(message, change, origin)
+        olds = [self._named(each, origin.speaker) for each in (change.corrects, change.replaces) if each]
+        if general := next((old for old in olds if old.namespace.user != self._access.user), None):
+            if general.fact.kind != "fact":
+                raise UsageError("a project cannot change a list, event or amount in the user's general memory")
+            new = replace(new, overrides=general.id)
+        elif olds:
+            new = replace(new, overrides=olds[0].stated.overrides)
+        key = self._propose(replace(new, ends="wrong" if change.corrects else None), olds)
+        self._outcome.saved.append(str(new.value))
+        if added := knowledge.record(self._sql, self._access.writes("facts"), str(key)):
+            # A later entry may name the new value by the id of the old one.
+            names = [name for name, each in self._facts.items() if each.id == key]
+            names += [change.id] if change.id and change.id not in self._batch.known else []
+            self._facts |= dict.fromkeys(names, added)
+
+    def _propose(self, new: Revision, olds: Sequence[Record]) -> str | None:
+        (applied,) = saving.apply(self._sql, self._access, [Proposal("facts", None, [new], late=True, ends=olds)])
+        self._outcome.ended += [fact.text for fact in applied.ended]
+        return applied.key
+
+    def _named(self, name: str, speaker: str | None) -> Record:
+        if (old := self._facts.get(name)) is None:
+            raise UsageError("it names a fact that is not known")
+        if old.fact.kind == "fact" and speaker and old.stated.speaker not in (None, speaker):
+            raise UsageError("that fact is another speaker's")
+        return old
+
+    def _revision(self, message: Unread, change: Addition, origin: Revision) -> Revision:
+        day, text = message.entry.time.astimezone(self._batch.zone).date(), checked_text(change.text)
+        given = {name: getattr(change, name) for name in DETAILS} | {"about": change.about[:MAX_PAGES]}
+        details = checked_details(given | {"date": change.date or (day if change.kind == "amount" else None)})
+        if any(map(holds_secret, details["about"])):
+            raise UsageError("its page's name holds a secret, which is never saved")
+        gate.check(text, details["amount"], details["unit"], message.text, self._evidence, day.year)
+        if origin.speaker and origin.speaker.casefold() not in text.casefold() and change.kind == "fact":
+            text = f"{origin.speaker}: {text}"
+        quote, also_from = gate.find_quote(change.quote, message.text), self._lenders(message, text)
+        return replace(origin, value=text, quote=quote, wording=wording_of(text), also_from=also_from, **details)
+
+    @cached_property
+    def _evidence(self) -> gate.Evidence:
+        said = (each for message in self._batch.messages for each in (*_words(message), *message.earlier))
+        return gate.Evidence([*said, *self._known_texts])
+
+    @cached_property
+    def _known_texts(self) -> list[str]:
+        known = (f"{each.fact.text} {each.fact.amount or ''}" for each in self._batch.known.values())
+        return [*known, *self._batch.pages]
+
+    @cached_property
+    def _known_evidence(self) -> gate.Evidence:
+        return gate.Evidence(self._known_texts)
+
+    def _lenders(self, message: Unread, text: str) -> tuple[tuple[str, str], ...]:
+        """The other messages that a fact takes a name or figure from, so that taking one back takes the fact too."""
+        borrowed = {*gate.Evidence(_words(message)).lacks(text)} & {*self._known_evidence.lacks(text)}
+        at, lenders = self._batch.messages.index(message), []
+        others = [*self._batch.messages[:at][::-1], *self._batch.messages[at + 1 :]]
+        for other in sorted(others, key=lambda each: each.thread.key != message.thread.key):
+            if borrowed and (lent := borrowed - {*gate.Evidence([other.text]).lacks(text)}):
+                borrowed -= lent
+                lenders.append((other.thread.id, str(other.entry.message.id)))
+        return tuple(lenders)
+
+
+def _words(message: Unread) -> list[str]:
+    return [message.text, message.reply, message.entry.message.name or ""]

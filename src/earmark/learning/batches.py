@@ -1,0 +1,171 @@
+"""A batch: the unread messages and known facts that a learner gets in one call."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby, zip_longest
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from earmark.access import Access
+from earmark.database import Database
+from earmark.facts import knowledge
+from earmark.facts.records import Facts, Record
+from earmark.facts.revisions import FORGOTTEN, REMOVED
+from earmark.learning import withholding
+from earmark.learning.secrets import holds_secret
+from earmark.learning.stated import read_stated
+from earmark.preferences import saved
+from earmark.stores import threads, transcript
+from earmark.stores.backend import Sql
+from earmark.stores.queue import Queued
+from earmark.stores.threads import ThreadRow
+from earmark.text.ids import page_key
+from earmark.text.messages import dumps
+from earmark.text.tokens import count_text
+from earmark.types import Entry, Json
+
+BATCH_TOKENS = 10_000
+_LEAST_KNOWN_TOKENS, _PAGE_NAME_TOKENS = 1_500, 600
+_LOOK_BACK = 40  # Messages.
+_EARLIER, _EARLIER_CHARS = 2, 300
+_CLOSEST = 4  # Facts for each message.
+
+
+class Unread(NamedTuple):
+    row: Queued
+    thread: ThreadRow
+    entry: Entry
+    text: str
+    reply: str
+    earlier: tuple[str, ...]  # The thread's opening and the messages just before, if an earlier batch had them.
+
+
+def batch_tokens(window: int | None) -> int:
+    return min(BATCH_TOKENS, window // 4) if window else BATCH_TOKENS
+
+
+def known_tokens(message_tokens: int, window: int | None) -> int:
+    wanted = max(_LEAST_KNOWN_TOKENS, message_tokens // 3)
+    return min(wanted, window // 6) if window else wanted
+
+
+def split(rows: Sequence[Queued], tokens: int) -> list[list[Queued]]:
+    """Batches of about equal size, since a small last one would cost as much in instructions as any other."""
+    total = sum(each.size for each in rows)
+    share, used = total / max(1, -(-total // (tokens * 6 // 5))), 0
+    batches: dict[int, list[Queued]] = {}
+    for row in rows:
+        batches.setdefault(int((used + row.size / 2) // share), []).append(row)
+        used += row.size
+    return [*batches.values()]
+
+
+def unread(sql: Sql, rows: Sequence[Queued], facts: Facts) -> list[Unread]:
+    """What may be sent of these messages, in the order of saying."""
+    found: dict[Queued, Unread] = {}
+    for thread_id, group in groupby(sorted(rows), lambda row: row.thread_id):
+        if thread := threads.find(sql, thread_id):
+            found |= {each.row: each for each in _of_thread(sql, thread, [*group], facts)}
+    return [found[row] for row in rows if row in found]
+
+
+def _of_thread(sql: Sql, thread: ThreadRow, rows: Sequence[Queued], facts: Facts) -> Iterator[Unread]:
+    start = rows[0].position - _LOOK_BACK
+    opening = transcript.between(sql, thread, 0, min(2, start))
+    said = withholding.utterances([*opening, *transcript.between(sql, thread, start, rows[-1].position + 1)])
+    gone = {source for record in facts.every for source in _taken_back(record)}
+    before = [each for each in said if each.entry.position < rows[0].position and each.text]
+    context = [each.text for each in before if (thread.id, each.entry.message.id) not in gone]
+    earlier = tuple(
+        withholding.clipped(each, _EARLIER_CHARS) for each in dict.fromkeys(context[:1] + context[-_EARLIER:])
+    )
+    # Any later reply may repeat what was said in private, or what has been taken back.
+    no_replies = transcript.has_private(sql, thread) or any(source[0] == thread.id for source in gone)
+    by_position = {each.entry.position: each for each in said}
+    for row in rows:
+        if (each := by_position.get(row.position)) and each.text:
+            yield Unread(row, thread, each.entry, each.text, "" if no_replies else each.reply, earlier)
+            earlier = ()
+
+
+def _taken_back(record: Record) -> list[tuple[str, str]]:
+    is_gone = record.revisions[-1].mark in (FORGOTTEN, REMOVED)
+    return [source for each in record.revisions for source in each.sources] if is_gone else []
+
+
+@dataclass(frozen=True)
+class Batch:
+    messages: list[Unread]  # The learner numbers them from 1.
+    known: dict[str, Record]  # By the id that the learner sees.
+    pages: list[str]
+    zone: ZoneInfo
+
+    @cached_property
+    def text(self) -> str:
+        facts = [dumps({"id": id_} | _described(record)) for id_, record in self.known.items()]
+        return "\n".join(
+            [f"Pages: {dumps(self.pages)}", "Known facts:", *facts, "Messages:", *map(dumps, self._lines())]
+        )
+
+    def _lines(self) -> Iterator[Json]:
+        chats: dict[int, int] = {}
+        heading: Json = {}
+        for number, each in enumerate(self.messages, 1):
+            chat = chats.setdefault(each.thread.key, len(chats) + 1)
+            if heading != (heading := {"chat": chat, "date": f"{each.entry.time.astimezone(self.zone):%A %Y-%m-%d}"}):
+                yield heading
+            yield from ({"earlier": text} for text in each.earlier)
+            # A fact that repeated such a setting would go on after the setting had changed.
+            settings = ", ".join(stated.key for stated in read_stated(each.text).preferences)
+            line = {"n": number, "reply": each.reply, "speaker": each.entry.message.name, "user": each.text}
+            yield {key: value for key, value in (line | {"already saved as a setting": settings}).items() if value}
+
+
+def _described(record: Record) -> Json:
+    details = {key: value for key, value in record.stated.to_json().items() if key in record.stated.details}
+    return {"text": record.fact.text} | details
+
+
+def gather(database: Database, owner: str, rows: Sequence[Queued], window: int | None) -> Batch:
+    """Call this outside any transaction, since it may embed."""
+    with database.backend.read() as sql:
+        facts = knowledge.facts(sql, Access(owner).reads("facts"))
+        batch = Batch(unread(sql, rows, facts), {}, [], saved.zone(sql, Access(owner)))
+    if not batch.messages:
+        return batch
+    room = known_tokens(sum(each.size for each in rows), window)
+    chosen = _fitting(facts.current[::-1], room) if len(facts.current) < room // 20 else []
+    if len(chosen) < len(facts.current):
+        chosen = _fitting(_likeliest(database, owner, batch.messages, facts), room)
+    known = {f"f{number}": each for number, each in enumerate(sorted(chosen, key=lambda each: each.order), 1)}
+    names = {page_key(name): name for each in chosen for name in each.fact.about} | facts.page_names
+    pages, left = [], min(_PAGE_NAME_TOKENS, room // 2)
+    for name in names.values():
+        if (left := left - count_text(name) - 2) > 0 and not holds_secret(name):
+            pages.append(name)
+    return replace(batch, known=known, pages=pages)
+
+
+def _likeliest(database: Database, owner: str, messages: Sequence[Unread], facts: Facts) -> list[Record]:
+    """The facts that these messages may touch, best first."""
+    ranked = [database.search.closest_facts(owner, each.text, facts.texts, _CLOSEST) for each in messages]
+    by_rank = [each for same_rank in zip_longest(*ranked) for each in same_rank if each]
+    close = [facts.current[index] for index, bears in by_rank if bears]
+    newest = facts.current[::-1]
+    core = [each for each in newest if each.fact.core][:20]
+    open_items = [each for each in newest if each.fact.kind == "item"][:30]
+    # A correction often names nothing: "sorry, it was 46".
+    just_said, beside = newest[:5], {name for each in close for name in each.fact.about}
+    same_pages = [each for each in newest if each.fact.kind != "amount" and not beside.isdisjoint(each.fact.about)]
+    return [*dict.fromkeys([*just_said, *close, *core, *open_items, *same_pages, *newest])]
+
+
+def _fitting(records: Sequence[Record], tokens: int) -> list[Record]:
+    chosen = []
+    for record in records:
+        if (tokens := tokens - len(dumps(_described(record)).encode()) // 3) < 0:
+            break
+        if not holds_secret(record.fact.text):  # An application may have saved one by hand.
+            chosen.append(record)
+    return chosen

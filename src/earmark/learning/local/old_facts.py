@@ -1,0 +1,42 @@
+"""Saved facts as the rules compare them with a new statement."""
+
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+from earmark.facts.records import Facts, Record
+from earmark.learning.local.topics import fact_topic, plain_wording, subject_of
+from earmark.learning.local.wording.changes import things
+
+
+class OldFact:
+    def __init__(self, record: Record) -> None:
+        # A copy, so that this object does not keep alive the key that it is cached under.
+        self.record = Record(record.namespace, record.id, record.revisions)
+        self.namespace, self.fact, self.order = record.namespace, record.fact, record.order
+        self._stated, self.speaker = record.stated, record.stated.speaker
+        self.words = self.fact.text.removeprefix(f"{self.speaker}: ") if self.speaker else self.fact.text
+
+    @cached_property
+    def plain(self) -> str:
+        return plain_wording(self.words)
+
+    @cached_property
+    def topic(self) -> str:
+        return fact_topic(self.words) if self._stated.topic is None else self._stated.topic or self.plain
+
+    @cached_property
+    def subject(self) -> str | None:
+        return self._stated.subject or subject_of(self.words)
+
+    @cached_property
+    def things(self) -> set[str]:
+        return things(self.words, broad=True)
+
+
+_made: WeakKeyDictionary[Record, OldFact] = WeakKeyDictionary()
+
+
+def old_facts(facts: Facts) -> list[OldFact]:
+    """The current ones, oldest first. Rules know nothing of lists, events and amounts, and leave them alone."""
+    plain = (each for each in facts.current if each.fact.kind == "fact")
+    return [_made.get(each) or _made.setdefault(each, OldFact(each)) for each in plain]

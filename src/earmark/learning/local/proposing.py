@@ -1,0 +1,55 @@
+"""Files a sentence by rules: its topic and page, and the facts that it replaces."""
+
+import re
+from dataclasses import replace
+
+from earmark.access import Access
+from earmark.facts import knowledge
+from earmark.facts.revisions import Revision, wording_of
+from earmark.facts.saving import Proposal
+from earmark.learning.local.old_facts import OldFact
+from earmark.learning.local.topics import CORE_SUBJECTS, fact_topic, is_core, plain_wording, same_fact, subject_of
+from earmark.learning.local.wording.patterns import INSTRUCTION, STANDING_ORDER
+from earmark.learning.own_words import fold
+from earmark.stores.backend import Sql
+
+
+def stating(origin: Revision, words: str, *, topic: str | None = None, subject: str | None = None) -> Revision:
+    """The revision that gives a fact. All that the rules make of it is stored, so that new rules do not move it."""
+    plain = plain_wording(words)
+    topic = "" if (topic := topic or fact_topic(words)) == plain else topic
+    is_order = STANDING_ORDER.match(fold(words)) or INSTRUCTION.match(fold(words))
+    return replace(
+        origin,
+        value=f"{origin.speaker}: {words}" if origin.speaker else words,
+        topic=topic,
+        subject=subject,
+        wording=wording_of(plain),
+        about=(_page(topic, subject or subject_of(words)),),
+        core=origin.core or subject in CORE_SUBJECTS or is_core(words) or bool(is_order),
+    )
+
+
+def _page(topic: str, subject: str | None) -> str:
+    """A topic such as "taste: jazz" names its page before the colon. One that is a key or a sentence names none."""
+    named = re.fullmatch(r"(?!key |whether)([\w ]{1,30}\w)(?::.*)?", topic)
+    return named[1] if named else subject or "general"
+
+
+def with_rivals(sql: Sql, access: Access, proposal: Proposal, *, takes_over: bool) -> Proposal:
+    """Add to its `ends` the fact on the same topic, if the new one `takes_over`."""
+    (new,) = proposal.revisions
+    words = str(new.value).removeprefix(f"{new.speaker}: ") if new.speaker else str(new.value)
+    places = dict.fromkeys(access.writes("facts", lasting=lasting) for lasting in (proposal.lasting, False))
+    found = (OldFact(each) for place in places for each in knowledge.alike(sql, place, new.wording, new.topic))
+    alike = [old for old in found if old.speaker == new.speaker and old.topic == (new.topic or plain_wording(words))]
+    same = None if proposal.ends else next((old for old in alike if same_fact(old.words, words)), None)
+    rivals = [old.record for old in alike if old is not same and not same_fact(old.words, words)] if takes_over else []
+    if new.topic in ("employer", "job") and (same or len(rivals) > 1):
+        rivals = []  # With two jobs, nothing says which one has ended.
+    ends = [*{(old.namespace, old.id): old for old in (*proposal.ends, *rivals)}.values()]
+    if same:
+        new = replace(new, wording=same.record.stated.wording)
+    elif ends and not new.topic and (topic := ends[0].stated.topic):
+        new = replace(new, topic=topic)  # "I left Leeds" is still about the home.
+    return replace(proposal, revisions=[new], ends=ends)

@@ -1,0 +1,166 @@
+"""Has a chat model read an owner's queue, a batch at a time. Call these outside any transaction."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from earmark import log
+from earmark.access import Access
+from earmark.database import Database
+from earmark.errors import ModelError
+from earmark.facts import knowledge
+from earmark.learning import batches, intake
+from earmark.learning.applying import Applier
+from earmark.learning.batches import Batch
+from earmark.learning.reader import Reader, Unreachable, Unreadable, changes_in
+from earmark.stores import queue
+from earmark.stores.backend import Sql
+from earmark.stores.queue import Queued
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 30, 900  # Seconds to back off. It doubles with each failure in a row.
+_SET_ASIDE = 3600  # Seconds before a message that the model failed on is tried again. It doubles too.
+_MOST_SUSPECTS = 8
+_MOST_REREADS = 3
+_POLL = 0.05
+
+Progress = Callable[[int, int], None]  # Called with how many messages are done, and of how many.
+
+
+@dataclass
+class Consolidation:
+    """What a learner did. `saved` and `ended` hold the facts' texts, and `refused` the gate's reasons."""
+
+    turns: int = 0
+    calls: int = 0
+    saved: list[str] = field(default_factory=list)
+    ended: list[str] = field(default_factory=list)
+    refused: list[str] = field(default_factory=list)
+
+
+@contextmanager
+def claimed(database: Database, owner: str, *, wait: bool) -> Iterator[bool]:
+    """One worker at a time reads an owner's queue, which keeps the order. A dead process's claim ends at once."""
+    while not (lock := database.backend.try_lock(f"learn:{owner}")) and wait:
+        time.sleep(_POLL)
+    try:
+        yield lock is not None
+    finally:
+        if lock:
+            lock.release()
+
+
+class Pass:
+    """One go at the messages that wait now. The caller has `claimed` the queue."""
+
+    def __init__(self, database: Database, owner: str, reader: Reader, progress: Progress | None = None) -> None:
+        self._database, self._owner, self._reader, self._progress = database, owner, reader, progress
+        self.report = Consolidation()
+
+    def run(self, *, everything: bool = False) -> None:
+        """Raises ModelError if any message stays unread. `everything` includes those that were set aside."""
+        with self._database.backend.quick_read() as sql:
+            rows, failures = queue.waiting(sql, self._owner), queue.progress(sql, self._owner).failures
+        now = self._database.now().timestamp()
+        aside = [[each] for each in rows if each.retry_at and (everything or each.retry_at <= now)]
+        fresh = batches.split([each for each in rows if not each.retry_at], batches.batch_tokens(self._reader.window))
+        if not (aside or fresh):
+            return
+        try:
+            error = self._work_through(deque([*aside, *fresh]), failures, len(rows))
+        except ModelError as stopped:
+            pause = min(_FIRST_PAUSE * 2 ** min(failures, 10), _LONGEST_PAUSE)
+            self._note_outcome(failures + 1, self._database.now().timestamp() + pause, stopped)
+            raise ModelError(f"{str(stopped).rstrip('.')}. The unread messages wait, and nothing is lost.") from stopped
+        self._note_outcome(0, 0, error)
+        if error:
+            raise ModelError(f"{str(error).rstrip('.')}. It read the other messages, and will try this again.")
+
+    def _note_outcome(self, failures: int, retry_at: float, error: ModelError | None) -> None:
+        with self._database.backend.write(self._owner) as sql:
+            queue.note_outcome(sql, self._owner, failures, retry_at, str(error) if error else None)
+
+    def _work_through(self, todo: deque[list[Queued]], failures: int, total: int) -> ModelError | None:
+        """Halve a batch that fails until the message at fault stands alone. Return the error of any set aside.
+
+        Such a suspect is set aside only once a later batch is read: until then the fault may be the model's.
+        """
+        suspects: list[Queued] = []
+        error: ModelError | None = None
+        while todo and not self._database.learners.closing:
+            rows = todo.popleft()
+            try:
+                again = self._read(rows)
+            except Unreachable:
+                raise
+            except ModelError as failure:
+                if not (failures or rows[0].retry_at or isinstance(failure, Unreadable)):
+                    raise  # One failure of another kind may be chance.
+                if len(rows) > 1:
+                    todo.extendleft([rows[len(rows) // 2 :], rows[: len(rows) // 2]])
+                    continue
+                error = failure
+                if rows[0].retry_at:
+                    self._set_aside(rows)
+                elif len(suspects := suspects + rows) > min(failures + 1, _MOST_SUSPECTS):
+                    raise
+            else:
+                self._set_aside(suspects)
+                suspects = []
+                todo.extendleft([again] if again else [])
+                if self._progress:
+                    self._progress(self.report.turns, total)
+        if error and suspects and not self.report.turns:
+            raise error
+        self._set_aside(suspects)
+        return error
+
+    def _set_aside(self, rows: Sequence[Queued]) -> None:
+        for row in rows:
+            retry_at = self._database.now().timestamp() + _SET_ASIDE * 2 ** min(row.tries, 8)
+            with self._database.backend.write(self._owner) as sql:
+                queue.update(sql, [row._replace(tries=row.tries + 1, retry_at=retry_at)])
+
+    def _read(self, rows: list[Queued]) -> list[Queued]:
+        """Return the messages to read once more, since an entry for them was malformed."""
+        for _ in range(_MOST_REREADS):
+            with self._database.backend.write(self._owner) as sql:
+                rows = [each for each in rows if queue.still_wait(sql, [each])]
+                rows = intake.without_skimming(sql, self._owner, rows)
+            batch = batches.gather(self._database, self._owner, rows, self._reader.window)
+            if (again := self._ask_and_save(rows, batch)) is not None:
+                return again
+        raise Unreachable("the messages kept changing while the learner read them")
+
+    def _ask_and_save(self, rows: list[Queued], batch: Batch) -> list[Queued] | None:
+        """None if something in the batch was taken back meanwhile. Any entry might then rest on that."""
+        database, changes = self._database, []
+        if batch.messages:
+            self.report.calls += 1
+            answer, *tokens = self._reader.ask(batch.text)
+            with database.backend.write(self._owner) as sql:
+                queue.note_call(sql, self._owner, *tokens)
+            changes = changes_in(answer)
+        with database.backend.write(self._owner) as sql:
+            if not self._stands(sql, rows, batch):
+                return None
+            outcome = Applier(sql, self._owner, batch, database.now()).apply(changes)
+            again = [each._replace(tries=1) for each in rows if each in outcome.misread and not each.tries]
+            queue.update(sql, [*(each._replace(state="model", retry_at=0) for each in rows), *again])
+            queue.add_refusals(sql, self._owner, outcome.refused)
+        self.report.turns += len(rows) - len(again)
+        self.report.saved += outcome.saved
+        self.report.ended += outcome.ended
+        self.report.refused += [each.reason for each in outcome.refused]
+        counts = {"saved": len(outcome.saved), "ended": len(outcome.ended), "refused": len(outcome.refused)}
+        log.event("learn", self._owner, None, messages=len(rows), **counts)
+        return again
+
+    def _stands(self, sql: Sql, rows: list[Queued], batch: Batch) -> bool:
+        facts = knowledge.facts(sql, Access(self._owner).reads("facts"))
+        words = [(each.text, each.reply, each.earlier) for each in batches.unread(sql, rows, facts)]
+        if words != [(each.text, each.reply, each.earlier) for each in batch.messages]:
+            return False
+        kept = {(record.id, fact.text) for record in facts.records for fact in record.values}
+        return queue.still_wait(sql, rows) and all((each.id, each.fact.text) in kept for each in batch.known.values())

@@ -1,0 +1,147 @@
+"""When the queue is read. Call these outside any transaction."""
+
+import asyncio
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from itertools import pairwise
+
+from earmark.database import Database
+from earmark.errors import ModelError
+from earmark.learning import intake, reading
+from earmark.learning.batches import BATCH_TOKENS
+from earmark.learning.reader import Reader
+from earmark.learning.reading import Consolidation, Pass, Progress
+from earmark.models.chat.wrappers import Model
+from earmark.stores import queue
+from earmark.stores.queue import Queued
+from earmark.types import microseconds
+
+ENOUGH = 20  # Messages for a batch in steady chat.
+IDLE_SECONDS = 300
+PROMISE_SECONDS = 60  # How long a call waits for a request to remember or forget to be read.
+_SETTLE_SECONDS = 2  # Messages that are added in a burst are a backlog, which is cheaper to read in large batches.
+_BURST = 200
+
+# The reading of a plain request to remember or forget, which the call waits for once its reply is out.
+Promise = Future[None] | None
+
+
+def before_reply(database: Database, owner: str) -> None:
+    """Once a turn's message is stored."""
+    if database.learners.uses_model(owner):
+        _when_idle(database, owner)  # In case the turn fails.
+    else:
+        _read_locally(database, owner, before_reply=True)
+
+
+def after_messages(database: Database, owner: str, *, burst: bool = False) -> Promise:
+    """After a turn, or a `burst` of added messages: start a batch if one is due."""
+    if not database.learners.uses_model(owner):
+        _read_locally(database, owner)
+        return None
+    with database.backend.quick_read() as sql:
+        rows = queue.waiting(sql, owner, newest=_BURST if burst else ENOUGH)
+    if rows:
+        _when_idle(database, owner)
+    # In a burst, a request that was made long ago is only a part of the backlog.
+    recent = microseconds(database.now()) - PROMISE_SECONDS * 10**6
+    if any(each.urgent and each.said > recent for each in rows) if burst else any(each.urgent for each in rows[-1:]):
+        promise: Future[None] = Future()
+        promise.set_running_or_notify_cancel()  # A caller who stops waiting does not stop the reading.
+        database.learners.worker.schedule(promise, 0, partial(_keep_promise, database, owner, promise))
+        return promise
+    if _is_due(rows):
+        delay = _SETTLE_SECONDS if burst and sum(each.size for each in rows) < BATCH_TOKENS else 0
+        database.learners.worker.schedule(("due", owner), delay, partial(_in_background, database, owner, idle=False))
+    return None
+
+
+def wait_for(promise: Promise) -> None:
+    if promise:
+        with suppress(TimeoutError):
+            promise.result(PROMISE_SECONDS)
+
+
+async def await_for(promise: Promise) -> None:
+    if promise:
+        await asyncio.wait([asyncio.wrap_future(promise)], timeout=PROMISE_SECONDS)
+
+
+def _is_due(rows: Sequence[Queued]) -> bool:
+    """Enough has gathered, the user has opened another thread, or they have come back to unread messages."""
+    rows = [each for each in rows if not each.retry_at]
+    if len(rows) >= ENOUGH or sum(each.size for each in rows) >= BATCH_TOKENS:
+        return True
+    return any(
+        (later.thread != earlier.thread and later.position <= 1) or later.said - earlier.said > IDLE_SECONDS * 10**6
+        for earlier, later in pairwise(rows)
+    )
+
+
+def _when_idle(database: Database, owner: str, delay: float | None = None) -> None:
+    job = partial(_in_background, database, owner, idle=True)
+    database.learners.worker.schedule(("idle", owner), IDLE_SECONDS if delay is None else delay, job)
+
+
+def _in_background(database: Database, owner: str, *, idle: bool, wait: bool = False) -> None:
+    with reading.claimed(database, owner, wait=wait) as mine:
+        with database.backend.quick_read() as sql:
+            rows, retry_at = queue.waiting(sql, owner, newest=ENOUGH), queue.progress(sql, owner).retry_at
+        if not (rows and (reader := database.learners.reader(owner))):
+            return
+        if not mine or retry_at > database.now().timestamp():
+            _when_idle(database, owner, max(retry_at - database.now().timestamp(), 0) or None)
+        elif idle or _is_due(rows):
+            try:
+                Pass(database, owner, reader).run()
+            except ModelError:  # `user.learning()` has the reason.
+                with database.backend.quick_read() as sql:
+                    retry_at = queue.progress(sql, owner).retry_at
+                _when_idle(database, owner, max(retry_at - database.now().timestamp(), 0) or None)
+
+
+def _keep_promise(database: Database, owner: str, promise: Future[None]) -> None:
+    try:
+        _in_background(database, owner, idle=True, wait=True)
+    finally:
+        promise.set_result(None)
+
+
+def read_now(database: Database, owner: str, *, everything: bool = False, progress: Progress | None = None) -> None:
+    """Read all that waits, or raise ModelError. `everything` includes the messages that a model has failed on."""
+    with database.backend.quick_read() as sql:
+        if not queue.waiting(sql, owner, newest=1):
+            return
+    if (reader := database.learners.reader(owner)) is None:
+        _read_locally(database, owner, wait=True, progress=progress)
+        return
+    with reading.claimed(database, owner, wait=True):
+        Pass(database, owner, reader, progress).run(everything=everything)
+
+
+def catch_up(database: Database, owner: str, progress: Progress | None = None) -> None:
+    """Like `read_now`, for a caller that can go on with what is known."""
+    try:
+        read_now(database, owner, progress=progress)
+    except ModelError as error:
+        warnings.warn(str(error), RuntimeWarning, stacklevel=4)
+
+
+def consolidate(database: Database, owner: str, model: Model) -> Consolidation:
+    with reading.claimed(database, owner, wait=True):
+        with database.backend.write(owner) as sql:
+            intake.enqueue_unread(database, sql, owner)
+        reading_it = Pass(database, owner, Reader(model))
+        reading_it.run(everything=True)
+    return reading_it.report
+
+
+def _read_locally(
+    database: Database, owner: str, *, before_reply: bool = False, wait: bool = False, progress: Progress | None = None
+) -> None:
+    from earmark.learning.local import reading as local  # With a learner, none of the local path is imported.
+
+    local.read_waiting(database, owner, before_reply=before_reply, wait=wait, progress=progress)
