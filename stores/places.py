@@ -45,6 +45,8 @@ PLACES = (
     Place("learners", "user_id"),
     Place("refusals", "user_id", words=("text", "reason"), counted_as="refusals"),
     Place("typed_lines", "user_id", words=("line",), counted_as="line_history"),
+    Place("sent_messages", "user_id"),
+    Place("replaced_messages", "user_id", cache=True),
     Place("checkpoints", "thread_id", counted_as="checkpoints"),
     Place("checkpoint_messages", "thread_id"),
     Place("writes", "thread_id", only_on="sqlite"),
@@ -58,8 +60,8 @@ PLACES = (
     Place("threads", "user_id"),
 )
 
-# Tables that hold nothing of any user's.
-SETTINGS = ("settings",)
+# Tables that hold nothing of any user's memory.
+SETTINGS = ("settings", "api_keys")
 BOOKKEEPING = ("earmark_migrations", "store_migrations", "checkpoint_migrations")
 
 _Rows = tuple[str, list[object]]  # A condition and its parameters.

@@ -94,4 +94,16 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
         "CREATE INDEX refusals_by_user ON refusals (user_id, number)",
         *FROM_TWO_QUEUES,
     ),
+    "server": (
+        """CREATE TABLE api_keys (
+            hash TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, user_id TEXT, name TEXT NOT NULL,
+            created FLOAT8 NOT NULL)""",
+        """CREATE TABLE sent_messages (
+            user_id TEXT NOT NULL, path TEXT NOT NULL, digest TEXT NOT NULL, thread BIGINT NOT NULL,
+            message_id TEXT NOT NULL, replies INTEGER NOT NULL, PRIMARY KEY (user_id, path, thread))""",
+        "CREATE INDEX sent_messages_by_digest ON sent_messages (user_id, digest)",
+        """CREATE TABLE replaced_messages (
+            user_id TEXT NOT NULL, thread BIGINT NOT NULL, message_id TEXT NOT NULL,
+            PRIMARY KEY (user_id, thread, message_id))""",
+    ),
 }

@@ -123,4 +123,16 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
             )
         ),
     ),
+    "server": (
+        """CREATE TABLE api_keys (
+            hash TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, user_id TEXT, name TEXT NOT NULL,
+            created REAL NOT NULL)""",
+        """CREATE TABLE sent_messages (
+            user_id TEXT NOT NULL, path TEXT NOT NULL, digest TEXT NOT NULL, thread INTEGER NOT NULL,
+            message_id TEXT NOT NULL, replies INTEGER NOT NULL, PRIMARY KEY (user_id, path, thread))""",
+        "CREATE INDEX sent_messages_by_digest ON sent_messages (user_id, digest)",
+        """CREATE TABLE replaced_messages (
+            user_id TEXT NOT NULL, thread INTEGER NOT NULL, message_id TEXT NOT NULL,
+            PRIMARY KEY (user_id, thread, message_id))""",
+    ),
 }

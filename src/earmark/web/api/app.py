@@ -1,0 +1,41 @@
+"""The web applications."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from earmark.memory import Memory, database_of
+from earmark.web.api import routes
+from earmark.web.api.errors import EXPECTED, error_response
+from earmark.web.api.gate import Gate
+
+
+def rest_app(memory: Memory, *, max_body_size: int | None = None) -> FastAPI:
+    """The REST API alone, with no keys and no model. Put it behind something that sets `request.state.user`."""
+    app = FastAPI(
+        title="Earmark",
+        version=version("earmark"),
+        docs_url=None,  # Those pages load scripts from other hosts.
+        redoc_url=None,
+        max_body_size=max_body_size,
+        exception_handlers=dict.fromkeys(EXPECTED, error_response),
+        # It exports to OTEL_EXPORTER_OTLP_ENDPOINT, if that is set. Its own spans and logs could quote a user.
+        telemetry={"auto_configure": True, "exclude": lambda scope: True, "metrics": False, "logs": False},
+    )
+    app.state.memory = memory
+    app.include_router(routes.router, prefix="/v1")
+    return app
+
+
+def server_app(memory: Memory, *, rate: int) -> FastAPI:
+    app = rest_app(memory)
+    app.add_middleware(Gate, database=database_of(memory), rate=rate)
+
+    @app.get("/healthz")
+    def healthz() -> dict[str, str]:
+        """Whether the database answers. This alone needs no key."""
+        with database_of(memory).backend.quick_read() as sql:
+            sql.rows("SELECT 1")
+        return {"status": "ok"}
+
+    return app
