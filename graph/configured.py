@@ -1,4 +1,4 @@
-"""The graph that the chat and Studio run, fitted to the chosen model."""
+"""The graph that the chat, the server and Studio run, fitted to the chosen model."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -22,10 +22,13 @@ def graph_for(
     *,
     tools: Sequence[BaseTool | Callable[..., Any]],
     budget_tokens: int | None = None,
-    user: str,
-    served: bool = False,
+    user: str | None = None,
+    **options: Any,
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
-    """A small model only words replies: it gets no tools, its own small budget and an extractive summary."""
+    """A small model only words replies: it gets no tools, its own small budget and an extractive summary.
+
+    `options` go to `build_graph`.
+    """
     if chosen.small and tools:
         warnings.warn(f"{chosen.label} is too small to use tools, so it gets none: choose a larger model", stacklevel=2)
     tokens = chosen.budget_tokens if budget_tokens is None else budget_tokens
@@ -42,5 +45,5 @@ def graph_for(
         summarizer="extractive" if chosen.small else None,
         memory_tools=not chosen.small,
         default_user=user,
-        served=served,
+        **options,
     )

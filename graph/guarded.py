@@ -15,6 +15,7 @@ from earmark.graph.nesting import for_parent
 from earmark.graph.schema import warn_of_undeclared
 from earmark.learning import timing
 from earmark.nodes.run import Run
+from earmark.spans import span
 from earmark.types import Json
 from earmark.workers import in_worker
 
@@ -39,7 +40,7 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
     def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Any]:
         guard, options = self._guard, self._options(config, kwargs.get("context"))
         warn_of_undeclared(input, self.channels, options)
-        with guard.hold(options) as lease:
+        with guard.hold(options) as lease, span("invoke_agent", options["thread_id"]):
             run, checked = guard.begin_run(options, input, lease)
             chunks: Any = super().stream(checked, _carrying(config, run), **_durable(kwargs, options))
             with closing(chunks):
@@ -52,12 +53,13 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
         guard, options = self._guard, self._options(config, kwargs.get("context"))
         warn_of_undeclared(input, self.channels, options)
         async with guard.ahold(options) as lease:
-            run, checked = await in_worker(guard.begin_run, options, input, lease)
-            chunks: Any = super().astream(checked, _carrying(config, run), **_durable(kwargs, options))
-            async with aclosing(chunks):
-                async for chunk in chunks:
-                    yield for_parent(chunk, checked) if run.called else chunk
-            promise = await in_worker(guard.complete, run, edited=_edits(input))
+            with span("invoke_agent", options["thread_id"]):
+                run, checked = await in_worker(guard.begin_run, options, input, lease)
+                chunks: Any = super().astream(checked, _carrying(config, run), **_durable(kwargs, options))
+                async with aclosing(chunks):
+                    async for chunk in chunks:
+                        yield for_parent(chunk, checked) if run.called else chunk
+                promise = await in_worker(guard.complete, run, edited=_edits(input))
         await timing.await_for(promise)
 
     def bulk_update_state(self, config: RunnableConfig, supersteps: Supersteps) -> RunnableConfig:

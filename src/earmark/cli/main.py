@@ -29,6 +29,7 @@ SUBCOMMANDS: dict[str, tuple[str, str]] = {
     "migrate": ("migrate", "copy a whole SQLite database to PostgreSQL"),
     "ui": ("ui", "open a local page that shows the memory and each turn's receipt"),
     "mcp": ("mcp", "serve the memory to an MCP client over stdio"),
+    "serve": ("serve", "serve an OpenAI-compatible endpoint, a REST API and MCP over HTTP"),
     "keys": ("keys", "add, list or revoke the server's keys"),
 }
 

@@ -1,10 +1,12 @@
 """The web applications."""
 
 from importlib.metadata import version
+from importlib.util import find_spec
 
 from fastapi import FastAPI
 
 from earmark.memory import Memory, database_of
+from earmark.models.chat.choose import ChosenModel
 from earmark.web.api import routes
 from earmark.web.api.errors import EXPECTED, error_response
 from earmark.web.api.gate import Gate
@@ -27,8 +29,18 @@ def rest_app(memory: Memory, *, max_body_size: int | None = None) -> FastAPI:
     return app
 
 
-def server_app(memory: Memory, *, rate: int) -> FastAPI:
+def server_app(memory: Memory, chosen: ChosenModel, *, budget: int | None = None, rate: int) -> FastAPI:
+    """What `earmark serve` serves."""
+    from earmark.web.completions import answering
+    from earmark.web.completions import routes as completions
+
     app = rest_app(memory)
+    app.state.assistant = answering.Assistant(memory, chosen, budget)
+    app.include_router(completions.router, prefix="/v1")
+    if find_spec("mcp"):  # An extra of its own, since it cannot be installed everywhere.
+        from earmark.web.api import mcp
+
+        app.include_router(mcp.router)
     app.add_middleware(Gate, database=database_of(memory), rate=rate)
 
     @app.get("/healthz")

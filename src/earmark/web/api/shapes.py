@@ -35,7 +35,7 @@ Paging = Annotated[_Paging, Depends()]
 class Message(BaseModel):
     role: Literal["user", "assistant", "system", "developer", "tool"]
     content: str | list[Json] | None = None
-    id: str | None = Field(None, description="A message whose id the thread has already is skipped.")
+    id: str | None = Field(default=None, description="A message whose id the thread has already is skipped.")
     name: str | None = None
     time: datetime | None = None
     tool_calls: list[Json] | None = None

@@ -1,0 +1,44 @@
+"""Recognizing a message that a client sends again, without keeping its text."""
+
+import hashlib
+import re
+import secrets
+from collections.abc import Iterable
+from itertools import accumulate
+
+from earmark.stores import settings
+from earmark.stores.backend import Backend
+from earmark.text.messages import dumps
+from earmark.web.api.shapes import Message
+from earmark.web.completions.asked import words_of
+
+# Open WebUI keeps a reply's reasoning and tool calls in these, and may or may not send them back.
+_DETAILS = re.compile(r"<details\b[^<>]*>(?:(?!<details\b).)*?</details>", re.DOTALL)
+
+
+def secret_of(backend: Backend) -> bytes:
+    """The database's own key for digests, so that they cannot be matched with another's."""
+    with backend.write("") as sql:
+        if (secret := settings.get(sql, "digest_key")) is None:
+            settings.put(sql, "digest_key", secret := secrets.token_hex(32))
+    return bytes.fromhex(secret)
+
+
+class Fingerprints:
+    def __init__(self, secret: bytes, owner: str) -> None:
+        self._secret, self._owner = secret, owner
+
+    def _keyed(self, *parts: object) -> str:
+        return hashlib.blake2b(dumps([self._owner, *parts]).encode(), key=self._secret, digest_size=16).hexdigest()
+
+    def digest(self, message: Message) -> str:
+        """It stays the same when a client trims a message, or writes its parts or calls in another way."""
+        text = _DETAILS.sub("", words_of(message)) if message.role == "assistant" else words_of(message)
+        parts = message.content if isinstance(message.content, list) else []
+        calls = [call.get("id") for call in message.tool_calls or ()]
+        attached = [part for part in parts if "text" not in part]
+        return self._keyed(message.role, text.strip(), attached, calls, message.tool_call_id)
+
+    def paths(self, chat: str | None, digests: Iterable[str]) -> list[str]:
+        """One for the chat itself, then one for each message together with all that came before it."""
+        return list(accumulate(digests, self._keyed, initial=self._keyed(chat)))

@@ -1,0 +1,207 @@
+"""Ties the history that a client resends, with no ids, to a thread.
+
+The anchor is the client's last message that a thread has too, after the same messages. What the client has after it is
+stored. What the thread has after it is taken back, as for a regenerate or an edit. If that might destroy a chat that
+still goes on, the history gets a thread of its own instead.
+
+A message that was seen before is taken from the database, never from the client, so what was forgotten stays so.
+"""
+
+from collections.abc import Collection, Sequence
+from datetime import timedelta
+from itertools import dropwhile
+from typing import NamedTuple
+from uuid import uuid4
+
+from langchain_core.messages import BaseMessage
+
+from earmark.database import Database, owned
+from earmark.errors import BusyError, UsageError
+from earmark.history import edits
+from earmark.history.redact import would_restore
+from earmark.stores import transcript
+from earmark.stores.backend import Sql
+from earmark.stores.server import sent
+from earmark.stores.server.sent import Sent
+from earmark.stores.threads import ThreadRow
+from earmark.text.messages import calls_of, not_for_learning
+from earmark.types import Entry
+from earmark.web.api.shapes import Message
+from earmark.web.completions.asked import as_stored, holds_documents, words_of
+from earmark.web.completions.fingerprints import Fingerprints
+
+_CLIENTS = "sent-"  # Begins the id of each message that came from a client.
+_SAME_OPENING = timedelta(minutes=10)  # Later, and with no chat id, the same first message opens another chat.
+_GO_ON = Message(role="user", content="Go on from exactly where you stopped, and repeat nothing.")
+
+
+class Placed(NamedTuple):
+    thread: ThreadRow
+    question: BaseMessage | None = None  # The user's new message, which is stored already.
+    reply: BaseMessage | None = None  # The answer that a retried request was given the first time.
+
+
+def is_blanked(message: BaseMessage) -> bool:
+    return would_restore(message, message)
+
+
+def stored_copy(sql: Sql, owner: str, row: Sent) -> BaseMessage:
+    assert row.position is not None
+    return transcript.between(sql, owned(sql, owner, row.thread_id), row.position, row.position + 1)[0].message
+
+
+class History:
+    """Messages count from 1 here. Number 0 is the chat itself."""
+
+    def __init__(
+        self, database: Database, owner: str, prints: Fingerprints, chat: str | None, messages: Sequence[Message]
+    ) -> None:
+        self._database, self._owner, self._prints, self._chat = database, owner, prints, chat
+        # A client that ends on a reply wants it continued, and will send both halves back as one.
+        self._begun = messages[-1] if messages[-1].role == "assistant" else None
+        self._messages = [_GO_ON, *messages, *([_GO_ON] if self._begun else [])]
+        self._digests = ["", *map(prints.digest, self._messages[1:])]
+        self._paths = prints.paths(chat, self._digests[1:])
+        self._last = len(self._messages) - 1
+        self.lock = f"chat:{self._paths[0 if chat else 1]}"  # To be held from `place` to `note_reply`.
+
+    def place(self, *, retry: bool, client_tools: Collection[str]) -> Placed:
+        """Make a thread end as the client's history does."""
+        with self._database.backend.write(self._owner) as sql:
+            known = sent.by_path(sql, self._owner, self._paths)
+            number, anchor = self._anchor(sql, known)
+            if anchor is None:
+                return self._store(sql, None, 0, [], known)
+            thread = owned(sql, self._owner, anchor.thread_id)
+            start = -1 if anchor.position is None else anchor.position
+            own, later = transcript.between(sql, thread, start, start + 1), self._after(sql, thread, start)
+            turns = [each for each in later if each.message.type == "human"]
+            replies = [each.message for each in later if _is_for_client(each.message, client_tools)]
+            if retry and number == self._last and replies and not turns:
+                return Placed(thread, reply=replies[-1])
+            if not self._may_replace(number, own, turns, known):
+                return self._store(sql, None, 0, [], known)
+            if not (turns or replies):
+                later = []  # A turn that failed goes on, so that its tools do not run twice.
+            elif number == self._last and own[0].message.type == "human":
+                number, later = number - 1, [*own, *later]  # The turn begins anew, with a new receipt.
+            return self._store(sql, thread, number, later, known)
+
+    def note_reply(self, thread: ThreadRow, message_id: str, reply: Message) -> None:
+        digests = self._digests[1:]
+        if self._begun:
+            reply = reply.model_copy(update={"content": words_of(self._begun) + words_of(reply)})
+            digests = digests[:-2]
+        digest = self._prints.digest(reply)
+        path = self._prints.paths(self._chat, [*digests, digest])[-1]
+        with self._database.backend.write(self._owner) as sql:
+            sent.add(sql, thread, [(path, digest, message_id, 1)])
+
+    def _anchor(self, sql: Sql, known: dict[str, list[Sent]]) -> tuple[int, Sent | None]:
+        for number in range(self._last, 0, -1):
+            if row := _stored(known[self._paths[number]]):
+                return number, row
+        chat = next((row for row in known[self._paths[0]] if row.thread_id), None)
+        if self._last > 2 and (chat or not self._chat):
+            # A client that drops its oldest messages is known by a reply of ours, and the message before that.
+            rows = sent.by_digest(sql, self._owner, self._digests)
+            for number in range(self._last, 1, -1):
+                before = {row.thread_id for row in rows[self._digests[number - 1]] if row.position is not None}
+                before &= {chat.thread_id} if chat else before
+                if row := _stored([each for each in rows[self._digests[number]] if each.thread_id in before]):
+                    return number, row
+        return 0, chat
+
+    @staticmethod
+    def _after(sql: Sql, thread: ThreadRow, position: int) -> list[Entry]:
+        """The results of Earmark's own tools belong with the message that called them."""
+        later = transcript.between(sql, thread, position + 1, thread.size) if position + 1 < thread.size else []
+        return [*dropwhile(lambda each: each.message.type == "tool" and not _is_clients(each), later)]
+
+    def _may_replace(self, number: int, own: list[Entry], turns: list[Entry], known: dict[str, list[Sent]]) -> bool:
+        """Whether the history is surely a new version of the thread, whose later `turns` would be taken back."""
+        if not all(map(_is_clients, turns)):
+            return False  # They were added in another way, so no client could bring them back.
+        if self._chat:
+            return number > 0 or len(turns) <= 1
+        if not turns:
+            return self._last > 1 or self._database.now() - own[0].time < _SAME_OPENING
+        # Many chats begin alike, so only a reply that was given once tells which this is.
+        is_sure = any(sum(row.replies for row in known[path]) == 1 for path in self._paths[: number + 1])
+        return is_sure and len(turns) == 1 and number == self._last - 1
+
+    def _store(
+        self, sql: Sql, thread: ThreadRow | None, anchor: int, replaced: list[Entry], known: dict[str, list[Sent]]
+    ) -> Placed:
+        if thread is None:
+            thread = self._database.open_thread(sql, self._owner, str(uuid4()), "user")
+            sent.add(sql, thread, [(self._paths[0], "", "", 0)] if self._chat else [])
+        going = {(thread.id, each.position) for each in replaced}
+        new = self._sound(sql, anchor, going, known)
+        if replaced:
+            self._take_back(sql, thread, replaced)
+        for number, (message, learn) in new.items():
+            message.id = _CLIENTS + self._paths[number]
+            edits.add_new(self._database, sql, thread, [(message, None)], learn=learn)
+        sent.add(sql, thread, [(self._paths[at], self._digests[at], str(new[at][0].id), 0) for at in new])
+        last = new[self._last][0] if new else None
+        return Placed(thread, last if last and last.type == "human" else None)
+
+    def _sound(
+        self, sql: Sql, anchor: int, going: set[tuple[str, int]], known: dict[str, list[Sent]]
+    ) -> dict[int, tuple[BaseMessage, bool]]:
+        """The messages after the anchor that may be stored, each with whether it has yet to be learned from."""
+        found, numbers = {}, range(anchor + 1, self._last + 1)
+        by_digest = sent.by_digest(sql, self._owner, self._digests[anchor + 1 :])
+        question = _stored(known[self._paths[anchor]]) if self._messages[anchor].role == "user" else None
+        is_lost = question is not None and is_blanked(stored_copy(sql, self._owner, question))
+        for number in numbers:
+            given, is_last = self._messages[number], number == self._last
+            rows = [*known[self._paths[number]], *by_digest[self._digests[number]]]
+            leaving = [row for row in rows if (row.thread_id, row.position) in going]
+            if is_last and len(numbers) == 1 and not (leaving or known[self._paths[number]]):
+                rows = []  # It is said anew, though the words are the same.
+            message, learn = None, True
+            if row := _stored([*leaving, *rows]):
+                message = stored_copy(sql, self._owner, row)
+                is_new_turn = is_last and (self._last == 1 or not known[self._paths[number]])
+                learn = bool(leaving or is_new_turn) and not is_blanked(message)
+            elif any(row.replaced for row in rows) or not (rows or (is_lost and given.role == "assistant")):
+                message = as_stored(given)  # Half a reply is not known, so it shares the fate of its question.
+            elif is_last:
+                if known[self._paths[number]] and (self._chat or self._last > 1):
+                    raise UsageError("this message was deleted from memory: send it as a new message, if you mean it")
+                message = as_stored(given)
+            if given.role == "user":
+                is_lost = message is None or is_blanked(message)
+            if message:
+                is_users = given is not _GO_ON and not holds_documents(given)
+                found[number] = message if is_users else not_for_learning(message), learn
+        return found
+
+    def _take_back(self, sql: Sql, thread: ThreadRow, entries: list[Entry]) -> None:
+        claim = self._database.locks.claim(thread.id)
+        try:
+            if not claim.attempt():  # Waiting inside a transaction would hold up the turn that has the thread.
+                raise BusyError("another program is using this chat's thread: try again")
+            edits.cut(self._database, sql, thread, entries[0].position, keep_manual=True)
+            edits.restart(self._database, sql, thread)
+            # The client's one reply may join the words of several messages.
+            whole = [each.message for each in entries if not is_blanked(each.message)]
+            whole = [each for each in whole if each.type != "ai" or len(whole) == len(entries)]
+            sent.note_replaced(sql, thread, [str(each.id) for each in whole])
+        finally:
+            claim.release()
+
+
+def _stored(rows: Sequence[Sent]) -> Sent | None:
+    return next((row for row in rows if row.position is not None), None)
+
+
+def _is_clients(entry: Entry) -> bool:
+    return str(entry.message.id).startswith(_CLIENTS)
+
+
+def _is_for_client(message: BaseMessage, client_tools: Collection[str]) -> bool:
+    calls = calls_of(message)
+    return message.type == "ai" and (not calls or any(call["name"] in client_tools for call in calls))
