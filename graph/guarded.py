@@ -9,13 +9,12 @@ from langchain_core.runnables.config import DEFAULT_RECURSION_LIMIT
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, StateSnapshot, StateUpdate
 
-from earmark import _langgraph
+from earmark import _langgraph, log
 from earmark.graph.guard import Guard
 from earmark.graph.nesting import for_parent
 from earmark.graph.schema import warn_of_undeclared
 from earmark.learning import timing
 from earmark.nodes.run import Run
-from earmark.spans import span
 from earmark.types import Json
 from earmark.workers import in_worker
 
@@ -40,7 +39,7 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
     def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Any]:
         guard, options = self._guard, self._options(config, kwargs.get("context"))
         warn_of_undeclared(input, self.channels, options)
-        with guard.hold(options) as lease, span("invoke_agent", options["thread_id"]):
+        with guard.hold(options) as lease, log.span("invoke_agent", options["thread_id"]):
             run, checked = guard.begin_run(options, input, lease)
             chunks: Any = super().stream(checked, _carrying(config, run), **_durable(kwargs, options))
             with closing(chunks):
@@ -53,7 +52,7 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
         guard, options = self._guard, self._options(config, kwargs.get("context"))
         warn_of_undeclared(input, self.channels, options)
         async with guard.ahold(options) as lease:
-            with span("invoke_agent", options["thread_id"]):
+            with log.span("invoke_agent", options["thread_id"]):
                 run, checked = await in_worker(guard.begin_run, options, input, lease)
                 chunks: Any = super().astream(checked, _carrying(config, run), **_durable(kwargs, options))
                 async with aclosing(chunks):

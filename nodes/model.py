@@ -40,13 +40,14 @@ def model(agent: Agent, run: Run, state: State) -> Steps[State]:
     database, cursor = agent.database, state["cursor"]
     if lost := _lost_reply(database, run, state):
         return _store_reply(database, run, state, *lost)
-    builder = RequestBuilder(agent, run, state)
-    request = builder.grown()
-    if isinstance(request, str):
-        if "evicted" not in cursor and to_evict(agent, run, state, builder, full=request == "window full"):
-            return State(cursor=cursor | {"full": 1})
-        request = builder.cut(request)
-        log.event("cut", run.user, run.thread_id, reason=request.plan["reason"], evicted=cursor.get("evicted", 0))
+    with log.span("search_memory", run.thread_id):
+        builder = RequestBuilder(agent, run, state)
+        request = builder.grown()
+        if isinstance(request, str):
+            if "evicted" not in cursor and to_evict(agent, run, state, builder, full=request == "window full"):
+                return State(cursor=cursor | {"full": 1})
+            request = builder.cut(request)
+            log.event("cut", run.user, run.thread_id, reason=request.plan["reason"], evicted=cursor.get("evicted", 0))
     if recalled := len([*refs([request.note], "left_off", "recalled")]):
         log.event("recall", run.user, run.thread_id, excerpts=recalled)
     offers_tools = agent.has_tools

@@ -122,7 +122,7 @@ def test_it_installs_what_each_command_needs_from_where_pip_looks_and_survives_a
         ("earmark memory --consolidate", "ANTHROPIC_API_KEY=dummy", "semantic anthropic"),
         ("earmark threads --db postgres://db/earmark", "", "semantic postgres"),
         ("earmark ui", "EARMARK_DB=postgresql://db/earmark", "semantic web postgres"),
-        ("earmark serve", "OPENAI_API_KEY=dummy", "semantic serve"),
+        ("earmark serve", "OPENAI_API_KEY=dummy", "semantic serve mcp"),
         ("earmark keys add", "", "serve"),
         ("langgraph dev", "", "studio semantic local"),
     ],

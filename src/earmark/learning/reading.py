@@ -81,6 +81,7 @@ class Pass:
         with self._database.backend.write(self._owner) as sql:
             queue.note_outcome(sql, self._owner, failures, retry_at, str(error) if error else None)
 
+    @log.span("upsert_memory")
     def _work_through(self, todo: deque[list[Queued]], failures: int, total: int) -> ModelError | None:
         """Halve a batch that fails until the message at fault stands alone. Return the error of any set aside.
 

@@ -32,6 +32,8 @@ class Settings:
 @contextmanager
 def _opened(settings: Settings, notify: Callable[[str], None]) -> Iterator[FastAPI]:
     """The memory closes first, since its learner may be calling the model."""
+    logging.basicConfig(format="earmark: %(message)s")  # Before the MCP library sets up its own.
+    logging.getLogger("mcp").setLevel(logging.CRITICAL)  # It quotes the requests that it refuses.
     with open_model(settings.model, notify=notify) as chosen, Memory.open(settings.db) as memory:
         with database_of(memory).backend.read() as sql:
             if not keys.every(sql):
@@ -40,7 +42,6 @@ def _opened(settings: Settings, notify: Callable[[str], None]) -> Iterator[FastA
 
 
 def _worker_app(settings: Settings) -> FastAPI:
-    logging.basicConfig(format="earmark: %(message)s")
     opened = ExitStack()
     app = opened.enter_context(_opened(settings, lambda notice: None))
     app.router.on_shutdown.append(opened.close)
@@ -49,7 +50,6 @@ def _worker_app(settings: Settings) -> FastAPI:
 
 def serve(settings: Settings, host: str, port: int, workers: int, notify: Callable[[str], None]) -> None:
     """Until SIGINT or SIGTERM. With several workers it still opens everything once here, to name any fault."""
-    logging.basicConfig(format="earmark: %(message)s")  # Before the MCP library sets up its own.
     configured = partial(
         uvicorn.Config,
         log_config=None,
