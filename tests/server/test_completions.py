@@ -191,3 +191,20 @@ def test_librechats_requests(served, model):
     assert [each[0] for each in served.stored()] == ["I live in Oslo.", "I keep bees."]
     with database_of(served.memory).backend.read() as sql:
         assert "Oslo" not in str(sql.rows("SELECT * FROM sent_messages"))
+
+
+def test_odd_bodies_are_answered_or_refused_and_never_fail_the_server(served):
+    ana, deep = served.caller(**{"Content-Type": "application/json"}), "[" * 900 + "]" * 900
+    user, reply = '{"role": "user", "content": "Hi"}', '{"role": "assistant", "tool_calls": [%s]}'
+    for messages, rest, status in [
+        (r'{"role": "user", "content": "Half \ud83d a pair \u0000"}', "", 200),
+        ('{"role": "user", "content": ""}', "", 200),
+        ('{"role": "tool", "content": "Late", "tool_call_id": "x"}, ' + user, "", 200),
+        ('{"role": "user", "content": [{"type": "x", "x": ' + deep + "}]}", "", 400),
+        (user, ', "tools": [{"function": {"name": "f", "parameters": {"x": ' + deep + "}}}]", 400),
+        (user, ', "tools": [{"function": {"name": "f"}}]', 200),
+        (reply % '{"function": 1}' + ", " + user, "", 400),
+        (reply % '{"id": "x", "function": {"name": "f", "arguments": ""}}' + ", " + user, "", 200),
+    ]:
+        answer = ana.post("/chat/completions", content=f'{{"messages": [{messages}]{rest}}}')
+        assert answer.status_code == status, (messages[:60], answer.text)

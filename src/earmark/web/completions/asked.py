@@ -79,6 +79,9 @@ def _converted(message: Message) -> BaseMessage:
 
 
 def as_stored(message: Message) -> BaseMessage:
+    for call in message.tool_calls or ():
+        if isinstance(function := call.get("function"), dict):  # Some models call with no arguments at all.
+            function["arguments"] = function.get("arguments") or "{}"
     converted = _converted(message)
     if isinstance(converted, AIMessage):
         converted.tool_calls = [{**call, "name": _own_name(call["name"])} for call in converted.tool_calls]
