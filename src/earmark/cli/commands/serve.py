@@ -1,6 +1,7 @@
 """`earmark serve`: an OpenAI-compatible endpoint, a REST API and MCP, behind keys."""
 
 import argparse
+from importlib.util import find_spec
 
 from earmark.cli.settings import add_database_option
 from earmark.cli.terminal import notice
@@ -26,5 +27,10 @@ def run(args: argparse.Namespace) -> int:
 
     if min(args.workers, args.rate) < 1:
         raise UsageError("--workers and --rate must be above 0")
-    serve(Settings(args.db, args.model, args.budget, args.rate), args.host, args.port, args.workers, notice)
+    build_mcp = None
+    if find_spec("mcp"):  # An extra of its own, since it cannot be installed everywhere.
+        from earmark.mcp_server import build_server
+
+        build_mcp = build_server
+    serve(Settings(args.db, args.model, args.budget, args.rate, build_mcp), args.host, args.port, args.workers, notice)
     return 0
