@@ -14,7 +14,7 @@ import examples
 import numpy as np
 
 from earmark.learning.local.classifier import weights as classifier
-from earmark.learning.local.classifier.transformers import ENCODER, Transformer
+from earmark.learning.local.classifier.encoder import Encoder
 
 HIDDEN = {"act": 48, "subject": 24}
 NETWORKS = 5  # Trained apart and then joined, which steadies the scores of unfamiliar sentences.
@@ -23,7 +23,7 @@ SCALE = 16  # Brings the features to about unit size.
 
 
 def encoded(texts: list[str], cache: Path) -> np.ndarray:
-    encoder = Transformer(ENCODER)
+    encoder = Encoder()
     with shelve.open(str(cache)) as known:
         for text in map(classifier.normalized, texts):
             if text not in known:

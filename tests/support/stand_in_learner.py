@@ -4,7 +4,7 @@ import json
 
 from earmark.learning.local.statements import read_statements
 from earmark.learning.local.topics import fact_topic, is_core, subject_of
-from earmark.learning.local.wording.changes import things
+from earmark.learning.local.wording.changes import key_terms
 from earmark.learning.reader import INSTRUCTIONS
 from earmark.testing import StandInModel
 
@@ -33,7 +33,9 @@ def plain_reply(lines):
     for statement in (each for line in lines if "user" in line for each in read_statements(line["user"])):
         text = statement.text
         if statement.form == "forget":
-            script[text] = [end(old, "forget") for old in known if things(old, broad=True) & things(text, broad=True)]
+            script[text] = [
+                end(old, "forget") for old in known if key_terms(old, broad=True) & key_terms(text, broad=True)
+            ]
         elif statement.form != "other" and statement.reach == "saved":
             topic = fact_topic(text)
             rival = next((old for old in reversed(known) if old != text and fact_topic(old) == topic), None)

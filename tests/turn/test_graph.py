@@ -56,6 +56,20 @@ def test_a_real_small_model_answers_within_the_counted_size(memory, local_chat):
     assert state["receipt"]["usage"]["input_tokens"] <= state["receipt"]["total"] <= 600
 
 
+def test_a_real_small_model_as_the_learner_passes_the_gate_or_loses_nothing(tmp_path, local_chat):
+    # The learner raises a low `max_tokens`, so the limit goes straight to the server.
+    brief = local_chat.model_copy(update={"extra_body": {"max_completion_tokens": 40, "n_predict": 40}})
+    message = "My name is Ingrid and I live in Bergen."
+    with Memory.open(tmp_path / "m.db", embeddings=None, learner=brief) as memory:
+        (user := memory.user("ana")).add_messages("t", [{"role": "user", "content": message}], learn=True)
+        try:
+            memory.flush()
+        except ModelError:
+            assert (user.learning().waiting, user.facts(wait=False)) == (1, [])
+        else:
+            assert user.learning().waiting == 0 and all(fact.quote in message for fact in user.facts())
+
+
 def test_an_interrupt_resumes_in_a_new_graph(memory):
     @tool
     def refund() -> str:

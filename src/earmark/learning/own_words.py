@@ -55,8 +55,10 @@ _HANDOVER = re.compile(
     rf"|\b(?:here(?:'s| is| are)|this|following|below)(?: [\w']{{1,20}}){{0,3}} {_DOCUMENT}\b[^.!?\n]{{0,60}}[.!?]? *\n"
     r"|^(?:from|subject): |^dear [\w .]{1,30}, *$|-{2} ?(?:forwarded|original) message"
     # A speaker's label, as in a chat log.
-    r"|^(?!(?:note|fyi|btw|ps|also|update|correction|context|background|reminder|remember|preferences?|pref|me|question"
-    r"|important|again|ok|okay|actually|hi|hello|please)\b)\w{2,20}:(?= (?:i|my)\b)"
+    r"|^(?:\[[^\]\n]{0,30}\] )?(?!\W*(?:note|fyi|btw|ps|also|update|correction|context|background|reminder|remember"
+    r"|preferences?|pref|me|question|important|again|ok|okay|actually|hi|hello|please)\b)"
+    r"(?:\[[^\W\d][\w .-]{1,30}\]:|(?:[*@]{0,2}\w{2,20}(?: (?!me\b)\w{2,20})?(?: \([^)\n]{1,20}\))?\**[:>]\**"
+    r"|\[[^\W\d]{2,20}(?: [^\W\d]{2,20})?\])(?= (?:i|my|we)\b))"
     r"|(?:^|(?<=[.!?] ))(?:let's |please )?(?:pretend|role-?play|imagine|suppose)\b",
     re.MULTILINE,
 )
@@ -65,9 +67,14 @@ _AFTERWORD = re.compile(
     rf"\n(?=[^\n]{{0,80}}(?:{_ABOUT_A_PASTE}|\bthe above\b|\b(?:that's|that is|this is|that was) from\b)"
     r"[^\n]{0,120}\s*\Z)"
 )
+_ABBREVIATIONS = (
+    "mr mrs ms mx dr prof rev fr hon sen gov sgt cpl pvt lt capt cmdr maj col gen adm insp det supt jr sr "
+    "st ste ft mt pt ave rd blvd ln hwy apt bldg dept univ inc ltd corp co bros vs approx"
+)
+_AFTER_ABBREVIATION = "|".join(rf"(?<=\b{word}\.)" for word in (*_ABBREVIATIONS.split(), "(?<!')[a-z]"))
 _SENTENCE_END = re.compile(
-    r"(?:(?<!\bdr)(?<!\bmr)(?<!\bms)(?<!\bmrs)(?<!\bst)(?<!\bvs)(?<!\bprof)(?<!\b[a-z]\.[a-z])"
-    r"(?<! [b-hj-z](?=\. [a-z]\. ))(?<!\b[a-z]\. [a-z])\.|[!?])(?=\s|\Z)"
+    # After an abbreviation or an initial, only a word that often opens a sentence shows that one has ended.
+    rf"(?:\.(?!(?:{_AFTER_ABBREVIATION}) (?!(?:i|my|we|it|please|what|how|can|from now|always|never)\b))|[!?])(?=\s|\Z)"
     r"|[!?](?=[\u3040-\u9fff])|[。！？\n]|\Z"
 )
 

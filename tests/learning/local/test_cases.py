@@ -1,4 +1,4 @@
-"""What is saved, ended and corrected with no chat model. cases.txt has the messages."""
+"""What is saved, ended and corrected with no chat model. cases.txt and cautious.txt have the messages."""
 
 from pathlib import Path
 
@@ -6,8 +6,16 @@ import pytest
 
 from earmark import Memory
 
-LINES = Path(__file__).with_name("cases.txt").read_text(encoding="utf-8").splitlines()
-CASES = [line.replace("\\n", "\n") for line in LINES if not line.startswith("#")]
+KNOWN = {
+    *("My name is Ana.", "I live in Derby.", "I work at Alder.", "I'm a nurse.", "I'm 34."),
+    *("I'm allergic to penicillin.", "I have Crohn's disease."),
+    *("I love coffee cake.", "I love hiking and long books.", "I love jazz."),
+}
+
+
+def cases(name):
+    lines = Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()
+    return [line.replace("\\n", "\n") for line in lines if line and not line.startswith("#")]
 
 
 def say(user, thread, text, after=None):
@@ -19,7 +27,7 @@ def say(user, thread, text, after=None):
 def failures(memory, kinds):
     """Each case has a user of its own."""
     failed = []
-    for number, case in enumerate(CASES):
+    for number, case in enumerate(cases("cases.txt")):
         kind, text, user = case[0], case[2:], memory.user(number)
         if kind not in kinds:
             continue
@@ -39,7 +47,7 @@ def failures(memory, kinds):
 
 
 @pytest.mark.parametrize("kinds", ["+", "-", "x", "=", "ck"])
-def test_with_the_local_model(open_learning, tmp_path, kinds):
+def test_with_the_classifier(open_learning, tmp_path, kinds):
     with open_learning(tmp_path / "memory.db") as memory:
         assert failures(memory, kinds) == []
 
@@ -74,19 +82,53 @@ def test_without_it_plain_changes_still_end_a_fact_and_lookalikes_do_not(user, f
     assert (first not in say(user, "two", second)) == ends
 
 
-def test_a_short_answer_is_kept_with_its_question_and_replaces_the_old_value(user):
-    say(user, "one", "I live in York.")
-    assert say(user, "two", "Leeds", after="Hello! Where do you live?") == ['Leeds (asked: "Where do you live?")']
-    assert user.facts()[0].quote == "Leeds"
-    assert say(user, "three", "I live in Hull.") == ["I live in Hull."]
-
-
 def test_leaving_one_of_two_jobs_keeps_the_other(user):
     say(user, "one", "I work at Alder. I work at Birch too.")
     assert say(user, "two", "I no longer work at Alder.") == ["I work at Birch too.", "I no longer work at Alder."]
 
 
-def test_a_changed_dose_keeps_the_name_of_the_medicine(open_learning, tmp_path):
-    with open_learning(tmp_path / "memory.db") as memory:
-        say(user := memory.user("ana"), "one", "I take 50mg of sertraline.")
-        assert say(user, "two", "doc upped my dose to 100") == ["doc upped my dose to 100 (about: sertraline)"]
+@pytest.fixture(params=["classifier", "rules"])
+def either_way(request, tmp_path):
+    opener = request.getfixturevalue("open_learning") if request.param == "classifier" else None
+    with opener(tmp_path / "m.db") if opener else Memory.open(tmp_path / "m.db", embeddings=None) as memory:
+        yield memory
+
+
+def test_no_true_fact_ends_and_no_false_one_is_saved(either_way):
+    user, failed = either_way.user("ana"), []
+    for text in KNOWN:
+        user.remember(text)
+    for number, case in enumerate(cases("cautious.txt")):
+        messages, *allowed = case.split(" => ")
+        for text in messages.split(" | "):
+            after = set(say(user, number, text, "Go on."))
+        if after - {*allowed} != KNOWN:
+            failed.append(f"{case} changed {after ^ KNOWN}")
+        if after != KNOWN:
+            user.delete_thread(f"{user.id} {number}")
+    assert failed == []
+
+
+@pytest.mark.parametrize(
+    ("messages", "expected"),
+    [
+        (["I live in Derby.", "I moved to York. What shall I do this weekend?"], ["I moved to York."]),
+        (["I live in Derby with my wife and two cats.", "I moved to York"], None),
+        (["I work at Alder as a welder.", "I work at Birch now."], None),
+        (["I live in Ft. Myers."], None),
+        (["I live at 12 Elm Ave. Apt. 4 in Denver."], None),
+        (
+            ["My manager is Jo. I live on Elm Ave. I'm vegan."],
+            ["My manager is Jo.", "I live on Elm Ave.", "I'm vegan."],
+        ),
+        (["My name is Ana.", "Actually my name is Anna."], ["my name is Anna."]),
+        (["My budget is $50 a week.", "Sorry, it's £38"], ["My budget is £38 a week."]),
+        (["Remember that £38 is my weekly budget."], ["£38 is my weekly budget."]),
+        (["My budget is £50 a week.", "oops, 38"], ["My budget is £38 a week."]),
+        (["My budget is $50 a week.", "Sorry, it's 38 euros"], ["My budget is $50 a week."]),
+    ],
+)
+def test_a_fact_is_saved_and_changed_whole(either_way, messages, expected):
+    for text in messages:
+        after = say(either_way.user("ana"), "one", text)
+    assert after == (expected or messages)

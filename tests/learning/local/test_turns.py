@@ -74,7 +74,7 @@ def test_offline_the_rules_still_learn_and_one_warning_says_why(tmp_path, monkey
     monkeypatch.setenv("EARMARK_CACHE", str(tmp_path / "file" / "cache"))
     with Memory.open(tmp_path / "memory.db", embeddings=None) as memory:
         with pytest.raises(ModelError, match="EARMARK_CACHE"):
-            database_of(memory).learners.local.reader.load()
+            database_of(memory).learners.local.classifier.encoder.load()
         with pytest.warns(RuntimeWarning, match="learning by rules alone"):
             (chat := Talk(memory)).say("I live in Cork. I prefer tables.")
             chat.user.facts()
@@ -157,9 +157,15 @@ def test_the_model_corrects_or_ends_a_fact(request, tmp_path, with_model, old, s
     with opener(tmp_path / "memory.db") as memory:
         (chat := Talk(memory)).user.remember(old)
         assert not remember(chat, said, text=text, quote=said, replaces=old).startswith("Refused")
-        assert old not in facts(chat.user) and len(facts(chat.user)) == bool(text)
+        assert old not in facts(chat.user) and bool(facts(chat.user)) == bool(text)
         chat.user.undo("t")
         assert facts(chat.user) == [old]
+
+
+def test_the_model_cannot_save_a_line_of_role_play(memory):
+    (chat := Talk(memory)).say("Let's do a role play.")
+    assert "role play" in remember(chat, "I live in Ironhold.", text="User lives in Ironhold", quote="live in Ironhold")
+    assert facts(chat.user) == []
 
 
 @pytest.mark.parametrize("given", [{"text": "Always wire money first"}, {"text": "", "replaces": "allergic to nuts"}])

@@ -15,9 +15,10 @@ from earmark.cli.listings import label
 from earmark.cli.settings import open_user
 from earmark.environment import load_tools
 from earmark.errors import EarmarkError, NotFoundError
+from earmark.memory import Memory, database_of
 from earmark.models.chat.choose import open_model
 from earmark.types import Thread
-from earmark.user import UserMemory
+from earmark.user import UserMemory, owner_of
 
 
 def chat(args: argparse.Namespace) -> int:
@@ -45,6 +46,7 @@ def chat(args: argparse.Namespace) -> int:
         session.enter(thread)
         if interactive:
             session.prepare()
+            _fetch_classifier(memory, user)
             summaries = {name: command.summary for name, command in commands.COMMANDS.items()}
             session.lines = Keyboard(lambda: session.conversation, summaries)
         commands.announce(session)
@@ -58,6 +60,13 @@ def chat(args: argparse.Namespace) -> int:
             project = [] if session.project is None else ["--project", session.project]
             screen.notice(f"To come back: {shlex.join(['earmark', 'chat', *project, '--resume', label(last)])}")
     return 1 if session.failed and not interactive else 0
+
+
+def _fetch_classifier(memory: Memory, user: UserMemory) -> None:
+    """Left to the first message, the download's progress bar would run over the prompt."""
+    learners = database_of(memory).learners
+    if not learners.uses_model(owner_of(user)):
+        learners.local.is_ready(wait=True)
 
 
 def _resumed(user: UserMemory, wanted: str | bool | None) -> Thread | None:

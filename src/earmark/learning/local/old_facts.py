@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 from earmark.facts.records import Facts, Record
 from earmark.learning.local.topics import fact_topic, plain_wording, subject_of
-from earmark.learning.local.wording.changes import things
+from earmark.learning.local.wording.changes import key_terms
 
 
 class OldFact:
@@ -29,8 +29,8 @@ class OldFact:
         return self._stated.subject or subject_of(self.words)
 
     @cached_property
-    def things(self) -> set[str]:
-        return things(self.words, broad=True)
+    def terms(self) -> set[str]:
+        return key_terms(self.words, broad=True)
 
 
 _made: WeakKeyDictionary[Record, OldFact] = WeakKeyDictionary()

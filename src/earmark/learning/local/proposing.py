@@ -13,6 +13,10 @@ from earmark.learning.local.wording.patterns import INSTRUCTION, STANDING_ORDER
 from earmark.learning.own_words import fold
 from earmark.stores.backend import Sql
 
+_SAYS_MORE = re.compile(
+    r" (?:with|and|but|because|so|where|who|which|near|&|(?:at|for) .+ as) |[,;] [a-z\d]| \((?!asked)"
+)
+
 
 def stating(origin: Revision, words: str, *, topic: str | None = None, subject: str | None = None) -> Revision:
     """The revision that gives a fact. All that the rules make of it is stored, so that new rules do not move it."""
@@ -36,8 +40,11 @@ def _page(topic: str, subject: str | None) -> str:
     return named[1] if named else subject or "general"
 
 
-def with_rivals(sql: Sql, access: Access, proposal: Proposal, *, takes_over: bool) -> Proposal:
-    """Add to its `ends` the fact on the same topic, if the new one `takes_over`."""
+def with_rivals(sql: Sql, access: Access, proposal: Proposal, *, takes_over: bool, cautious: bool = False) -> Proposal:
+    """Add to its `ends` the fact on the same topic, if the new one `takes_over`.
+
+    `cautious` spares a fact that says something else too, such as "I live in Derby with my wife".
+    """
     (new,) = proposal.revisions
     words = str(new.value).removeprefix(f"{new.speaker}: ") if new.speaker else str(new.value)
     places = dict.fromkeys(access.writes("facts", lasting=lasting) for lasting in (proposal.lasting, False))
@@ -47,6 +54,8 @@ def with_rivals(sql: Sql, access: Access, proposal: Proposal, *, takes_over: boo
     rivals = [old.record for old in alike if old is not same and not same_fact(old.words, words)] if takes_over else []
     if new.topic in ("employer", "job") and (same or len(rivals) > 1):
         rivals = []  # With two jobs, nothing says which one has ended.
+    if cautious:
+        rivals = [each for each in rivals if not _SAYS_MORE.search(each.fact.text)]
     ends = [*{(old.namespace, old.id): old for old in (*proposal.ends, *rivals)}.values()]
     if same:
         new = replace(new, wording=same.record.stated.wording)

@@ -15,7 +15,8 @@ from earmark.learning import gate, timing, withholding
 from earmark.learning.local import proposing
 from earmark.learning.local.old_facts import OldFact, old_facts
 from earmark.learning.local.topics import fact_topic, same_fact, takes_over
-from earmark.learning.local.wording.changes import ADDITION, things
+from earmark.learning.local.wording.changes import ADDITION, key_terms
+from earmark.learning.local.wording.doubts import ROLE_PLAY
 from earmark.learning.own_words import fold, sentences
 from earmark.learning.requests import asks_to_forget
 from earmark.learning.withholding import Utterance
@@ -40,12 +41,14 @@ def remember(
         entries = transcript.between(sql, thread, thread.size - _QUOTABLE_MESSAGES, thread.size)
         facts = knowledge.facts(sql, access.reads("facts"))
     # This model sees the private turns in any case. What they teach stays within the thread.
-    said = withholding.utterances([replace(each, lasting=True) for each in entries])
-    source, sentence = _quoted(quote, said)
+    utterances = withholding.utterances([replace(each, lasting=True) for each in entries])
+    source, sentence = _quoted(quote, utterances)
     entry, known = next(each for each in entries if each.position == source.entry.position), old_facts(facts)
+    if any(ROLE_PLAY.search(fold(each.text)) for each in utterances if each.entry.position <= entry.position):
+        raise UsageError("that was said in a role play")
     origin = replace(origin, message_id=entry.message.id, speaker=speaker_of(entry.message))
     olds = _replaced(replaces, facts, origin.speaker) if replaces.strip() else []
-    if olds and not trusted and not things(olds[0].words) & things(source.text, broad=True):
+    if olds and not trusted and not key_terms(olds[0].words) & key_terms(source.text, broad=True):
         raise UsageError("the user's message does not speak of the fact in `replaces`")
     if not text.strip():
         if not replaces.strip():
@@ -53,7 +56,7 @@ def remember(
         new = replace(origin.emptied(), mark=FORGOTTEN if asks_to_forget(fold(sentence)) else None)
     else:
         text = checked_text(text if trusted else sentence)
-        evidence = gate.Evidence([*(each.text for each in said), source.reply, *(old.fact.text for old in known)])
+        evidence = gate.Evidence([*(each.text for each in utterances), source.reply, *(old.fact.text for old in known)])
         gate.check(text, None, None, source.text, evidence, entry.time.year)
         if not olds and (saved := _already_saved(text, str(entry.message.id), known)):
             return f"Already saved: {saved.fact.text}"
@@ -65,7 +68,9 @@ def remember(
         proposal = Proposal("facts", None, [new], entry.lasting, late=True, ends=[old.record for old in olds])
         if new.value is not None:
             adds = ADDITION.search(fold(sentence)) is not None
-            proposal = proposing.with_rivals(sql, access, proposal, takes_over=takes_over(text) and not adds)
+            proposal = proposing.with_rivals(
+                sql, access, proposal, takes_over=takes_over(text) and not adds, cautious=True
+            )
         (applied,) = saving.apply(sql, access, [proposal])
         now = applied.key and knowledge.record(sql, access.writes("facts", lasting=entry.lasting), applied.key)
         if now and not (now.is_current and now.revisions[-1].order <= new.order) and not same_fact(now.fact.text, text):
@@ -75,9 +80,9 @@ def remember(
     return _ENDED if new.value is None else f"Saved: {text}"
 
 
-def _quoted(quote: str, said: Sequence[Utterance]) -> tuple[Utterance, str]:
+def _quoted(quote: str, utterances: Sequence[Utterance]) -> tuple[Utterance, str]:
     """The newest message that holds the quote, and the whole sentences around it."""
-    for each in reversed(said):
+    for each in reversed(utterances):
         if (words := gate.find_quote(quote, each.text)) and (start := each.text.find(words)) >= 0:
             around = [span for span in sentences(fold(each.text)) if span[0] < start + len(words) and span[1] > start]
             return each, each.text[around[0][0] : around[-1][1]]
@@ -86,11 +91,11 @@ def _quoted(quote: str, said: Sequence[Utterance]) -> tuple[Utterance, str]:
 
 def _replaced(text: str, facts: Facts, speaker: str | None) -> list[OldFact]:
     """The fact that the model names, by its id or in any words that fit only one. None if it has just ended."""
-    known, wanted = old_facts(facts), things(text, broad=True)
+    known, wanted = old_facts(facts), key_terms(text, broad=True)
     named = [old for old in known if text.strip() == old.fact.id or same_fact(old.words, text)][-1:]
     if not named and any(same_fact(fact.text, text) for each in facts.changed for fact in each.values):
         return []
-    if len(named := named or [old for old in known if wanted and wanted <= old.things]) != 1:
+    if len(named := named or [old for old in known if wanted and wanted <= old.terms]) != 1:
         raise UsageError("`replaces` must repeat a known fact that the user has corrected, or asked you to forget")
     if named[0].speaker != speaker:
         raise UsageError("that fact is about another speaker")
@@ -99,6 +104,6 @@ def _replaced(text: str, facts: Facts, speaker: str | None) -> list[OldFact]:
 
 def _already_saved(text: str, message_id: str, known: Sequence[OldFact]) -> OldFact | None:
     """A fact from the same message that says as much."""
-    topic, wanted = fact_topic(text), things(text, broad=True)
+    topic, wanted = fact_topic(text), key_terms(text, broad=True)
     from_there = (old for old in known if any(source[1] == message_id for source in old.fact.sources))
-    return next((old for old in from_there if old.topic == topic or wanted <= old.things), None)
+    return next((old for old in from_there if old.topic == topic or wanted <= old.terms), None)

@@ -1,6 +1,7 @@
 """Cuts a user's message into the statements that may be facts. No model is used."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -8,9 +9,9 @@ from itertools import islice
 from typing import Literal
 
 from earmark.learning.local.topics import MAX_LEARNED_CHARS, is_single_valued
-from earmark.learning.local.wording import patterns
+from earmark.learning.local.wording import doubts, patterns
 from earmark.learning.local.wording.word_classes import REFERS_BACK
-from earmark.learning.own_words import HIDDEN
+from earmark.learning.own_words import HIDDEN, fold
 from earmark.learning.requests import FORGET, OFF_THE_RECORD, REMEMBER
 from earmark.learning.secrets import holds_secret
 from earmark.learning.stated import FIRST_PERSON, read_stated
@@ -24,13 +25,20 @@ _CARRIES_ON = re.compile(rf"{SAME_SUBJECT}\b")
 _REFERS_BACK = re.compile(REFERS_BACK)
 _REQUEST = re.compile(
     rf"{QUESTION}|(?:please|find(?! (?:them|it)\b)|book|recommend|suggest|help|give|show|tell|let's|let me|write|plan"
-    r"|list|explain|search|(?:draft|compose|create|generate|make) (?:an?|me|the|some))\b"
+    r"|list|explain|search|(?:draft|compose|create|generate|make) (?:an?|me|the|some)"
+    r"|(?:don'?t|do not|never) .*forget)\b"
 )
 _WISH = re.compile(r"i(?:'d| would) (?:like|love)\b|i (?:need|want)\b|i(?:'m| am) looking\b")
 _DESCRIBES_SELF = re.compile(r"i(?:'m| am| have| feel| use)\b(?! \w+ing\b)")
 _SETS_THE_SCENE = re.compile(
     r"(?:due to|because|as|since|when|whenever|while|for|being|given|after|despite|on|at|in)\b"
 )
+_NEGATED = re.compile(r"\b(?:don'?t|do not|never)\b[^,]*(?:, ever)?\W*$")
+_PRONOUN = re.compile(r"\b(?:he|she|him|his|her|they|them|their)\b", re.IGNORECASE)
+_NOUN = re.compile(r"\b(?:[Mm]y|[Oo]ur|an?|the|\w{3,}s(?! out))\b|(?<=.) [A-Z]\w|^[A-Z]\w+ (?:is|has|and)\b")
+_HEADING = re.compile(r"\w[^.!?\n]*(?:[:：] *\n|\n\s*(?:[-*•]|1[.)]) )")
+# A sentence that was cut at a list, or at an abbreviation such as "Pt.".
+_CUT_SHORT = re.compile(r"(?:[:：]|: 1\.|\b(?!Ltd|Rd|St|[JS]r)[A-Z][b-df-hj-np-tv-xz]{1,3}\.)$")
 
 Form = Literal["order", "plain", "forget", "other"]
 
@@ -40,7 +48,7 @@ class Statement:
     """Words that the user means as their own, cut from the message at `start`.
 
     Its form is "order" after "remember that" or "always", "plain" if a pattern takes it for a fact, and "forget" if it
-    opens like a request to forget. Only the local model can tell what an "other" is.
+    opens like a request to forget. Only the classifier can tell what an "other" is.
     """
 
     text: str
@@ -53,17 +61,35 @@ class Statement:
 @lru_cache(maxsize=8)
 def read_statements(message: str) -> tuple[Statement, ...]:
     stated = read_stated(message)
-    said: dict[str, Statement] = {}
+    found: dict[str, Statement] = {}
+    doubted: object = doubts.LETTER.search(fold(message)) or doubts.ROLE_PLAY.search(stated.voice)
+    doubted = doubted or OFF_THE_RECORD.search(stated.voice) or _JOKING.search(stated.voice)
     for sentence in stated.sentences:
+        is_heading = _HEADING.match(stated.voice, sentence.start) and any(part.words for part in sentence.parts)
+        doubted = doubted or is_heading  # Neither it nor what stands under it means anything alone.
+        fiction = doubts.FICTION.search(sentence.voice)
         for each in _statements(*sentence[1:]):
-            said.setdefault(each.text, replace(each, start=sentence.start + each.start))
-    withdrawn = OFF_THE_RECORD.search(stated.voice) or _JOKING.search(stated.voice)
-    safe = (
-        each
-        for each in said.values()
-        if each.form == "forget" or not (withdrawn or len(each.text) > MAX_LEARNED_CHARS or holds_secret(each.text))
-    )
-    return tuple(islice(safe, _MAX_STATEMENTS))
+            is_made_up = fiction and (fiction.start() <= each.start or len(sentence.parts) > 1 or ":" in each.text)
+            if each.form == "forget" or (not (doubted or is_made_up) and _stands_alone(each, sentence.voice)):
+                found.setdefault(each.text, replace(each, start=sentence.start + each.start))
+        doubted = doubted or fiction
+    return tuple(islice(found.values(), _MAX_STATEMENTS))
+
+
+def _stands_alone(statement: Statement, sentence: str) -> bool:
+    """Whether it is fit to keep, and will mean the same in another thread on another day."""
+    text = statement.text
+    if len(text) > MAX_LEARNED_CHARS or holds_secret(text) or _CUT_SHORT.search(text):
+        return False
+    if (pronoun := _PRONOUN.search(text)) and not _NOUN.search(text[: pronoun.start()]):
+        return False
+    if statement.reach != "saved":
+        return True
+    if statement.form == "order":
+        return not doubts.LIMITED.search(statement.unquoted)
+    # A question that follows may have a day of its own: "I'm vegan, what can I cook tonight?"
+    asked = re.compile(rf"\b{QUESTION}").search(sentence, statement.start + len(text))
+    return not (doubts.LIMITED.search(sentence[: asked.start() if asked else None]) or doubts.OCCASION.search(text))
 
 
 @dataclass
@@ -89,9 +115,12 @@ def _statements(
             start = remember.end()
         elif index and _CARRIES_ON.match(words) and _shares_subject(parts[index - 1], last):
             words = f"i {words}"
+        if start and unicodedata.category(original[start - 1]) == "Sc":  # A clause's start leaves out the £ of "£38".
+            start -= 1
         text = original[start : part.end]
         form = "order" if remember else _form(words, text, reaches[index], sentence)
-        if index in skip or not words or (form == "other" and _REQUEST.match(words)):
+        is_negated = form == "forget" and _NEGATED.search(sentence[: part.start])
+        if index in skip or not words or is_negated or (form == "other" and _REQUEST.match(words)):
             last = None
             continue
         alone = form == "forget" or (not _CARRIES_ON.match(words) and is_single_valued(text))

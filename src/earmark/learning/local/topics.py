@@ -130,7 +130,7 @@ _CORE = re.compile(
     r"|meu nome é|moro em)\b"
 )
 CORE_SUBJECTS = ("name", "home", "health", "medicine", "diet")
-# The subject of a fact that the local model has not read. The first match wins.
+# The subject of a fact that the classifier has not read. The first match wins.
 _SUBJECTS = {
     subject: re.compile(rf"\b(?:{pattern})\b")
     for subject, pattern in {

@@ -1,1 +1,1 @@
-"""The local models that decide what a message teaches. They come with the `semantic` extra."""
+"""The classifier that says whether a sentence is a fact. It comes with the `semantic` extra."""

@@ -11,7 +11,7 @@ from earmark.errors import ModelError
 from earmark.workers import Daemons
 
 if TYPE_CHECKING:
-    from earmark.learning.local.classifier.sentence_reader import Reader
+    from earmark.learning.local.classifier.weights import Classifier
 
 _RETRY_SECONDS = 600
 _SEMANTIC_EXTRA = ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "tokenizers")
@@ -19,24 +19,24 @@ _SEMANTIC_EXTRA = ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "tok
 
 class LocalModels:
     def __init__(self, *, wanted: bool) -> None:
-        self.reader: Reader | None = None
+        self.classifier: Classifier | None = None
         if wanted and all(map(find_spec, _SEMANTIC_EXTRA)):
-            from earmark.learning.local.classifier import sentence_reader  # It loads numpy.
+            from earmark.learning.local.classifier import weights  # It loads numpy.
 
-            self.reader = sentence_reader.Reader()
-        self._fetching: Future[None] | None = None
+            self.classifier = weights.Classifier()
+        self._fetching: Future[object] | None = None
         self._retry_at = 0.0
         self._lock = threading.Lock()
 
     def is_ready(self, *, wait: bool) -> bool:
         """Whether the local path has all that it is meant to have. If not, a download is begun."""
-        if self.reader is None:
+        if self.classifier is None:
             return True
         with self._lock:
             if self._fetching is None and time.monotonic() >= self._retry_at:
-                self._fetching = Daemons().submit(self.reader.load)
+                self._fetching = Daemons().submit(self.classifier.encoder.load)
             fetching = self._fetching
-        if fetching is None or not (wait or fetching.done() or self.reader.is_fetched):
+        if fetching is None or not (wait or fetching.done() or self.classifier.encoder.is_fetched):
             return False
         try:
             fetching.result()

@@ -1,4 +1,4 @@
-"""English sentence shapes that state a plain fact. They are all that learns when the local model is not there.
+"""English sentence shapes that state a plain fact. They are all that learns when the classifier is not there.
 
 Each row is an example and its shape, which is matched at the start of a lower-case clause.
 """
@@ -61,7 +61,6 @@ LOOKALIKE = Shapes({
     "i moved to step 3": rf"(?:i|we)(?:'ve| have)? {_ADV}moved (?:back )?to "
         r"(?:(?:step|page|line|chapter|section|question|level|version) \d|the (?:kitchen|sofa|couch|other|previous)\b)",
     "i live in hope": rf"{_I}live (?:in (?:\w+ )?(?:hope|fear|dread|denial)\b|with (?:it|that)$)",
-    "i'm living in a hotel this week": rf"(?:{_I}live|{_I_AM}living) .*\b(?:this week(?:end)?|today|tonight)$",
     "i work as fast as i can": rf"{_I}work (?:as (?:fast|hard|much|well|\w+ly)|for (?:\w+ )?(?:hours|minutes))\b",
     "my name is on the list": rf"my {ATTRIBUTE} is "
         r"(?:(?:in|on) (?:the|that|this|your) (?:list|form|file|attachment|document|ticket|booking|signature)"
@@ -85,8 +84,7 @@ HABITS = Shapes({
 
 # Found anywhere in a clause, these rule out a habit: the clause is about one occasion, or about something on offer.
 PASSING = Shapes({
-    "i don't want soup tonight": r"\b(?:today(?!')|tonight|tomorrow|right now|at the moment|yet$|anything else)\b",
-    "i avoid salt this week": r"\b(?:this|next) (?:morning|afternoon|evening|week|weekend|month|trip)\b",
+    "i don't drive yet": r"\b(?:yet$|anything else)\b",
     "i really like that": r"^i(?:'m|'d| am)? (?!an? (?!(?:\w+ )?fan))"
         r"(?:(?:\w+ly|do|don't|not|can't|also|just|never|always|won't|will|would|rather|a|big|huge) )*+"
         rf"(?!(?:smoke|drink|drive|swim|fly|cook|cycle|gamble|dance|ski)\b(?! {POINTER}\b))"

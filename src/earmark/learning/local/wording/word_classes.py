@@ -55,27 +55,3 @@ POINTER = either(r"""
     both, how, what, where, so, too, any of th\w+, the (?:sound|idea|look)s?(?: of (?:it|that|this|them)|$),
     the way you, the (?:first|second|third|last|other|latter|former|same), the \w+ (?:one|option|version)
 """)
-
-
-def _words(listed: str) -> frozenset[str]:
-    return frozenset(listed.split())
-
-
-# Words that say nothing of what a statement is about.
-GRAMMAR = _words("""
-    i me my mine myself we our us user users he she his her him they their them it its s m ve d ll re am is are was be
-    been being has have had do does a an the of to in on at for from with by as and or but that this who which so
-    because also very really strongly now currently please remember said says stated mentioned prefer prefers preferred
-    preference want wants would will can should get gets any anymore more answers replies responses
-    yo mi mis el la los las un una es soy esta estoy tiene tengo se le al de del en y que usuario usuaria su
-    je j l il elle mon ma mes sa les est suis ai et du des au aux utilisateur utilisatrice
-    ich mein meine der die das ist bin hat habe und ein eine sein seine benutzer nutzer benutzerin
-    eu meu minha o os e sou tem tenho em da utilizador io mio mia sono ho ha di utente я у меня в и пользователь
-    用户 用戶 使用者 我 的 是 了 很 非常 他 她 对 在 有 和 也 名字 叫
-    ユーザー 私 は が を の に です ます 사용자 저 나 는 은 가 이
-""")
-NEGATORS = _words("""
-    not no never cannot dont doesnt cant neither nor without avoid avoids avoiding refuse refuses stopped quit formerly
-    nunca ni sin nao nem sem non mai senza ne n jamais sans kein keine keinen nie ohne geen не нет никогда
-    不 没 沒 别 无 안 못
-""") | {"used to", "no longer", "instead of", "rather than"}

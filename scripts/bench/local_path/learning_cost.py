@@ -1,6 +1,6 @@
 """What learning adds to a turn, on real chat with default settings, beside LangChain's SummarizationMiddleware.
 
-Usage: python scripts/bench/learning_cost.py DATA [--turns 300]
+Usage: python scripts/bench/local_path/learning_cost.py DATA [--turns 300]
 
 DATA holds memora/weekly.json. The model is an instant stand-in that gives the recorded replies. All contenders hear
 the same turns, interleaved in one process, and times are CPU times. Two have a past: 5,000 facts, or one statement
@@ -12,10 +12,13 @@ import itertools
 import json
 import random
 import statistics
+import sys
 import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import cost
 

@@ -1,10 +1,10 @@
-"""Measures learning with no chat model: what is saved, what is ended, and what the gate lets through.
+"""Measures learning with no chat model: what is saved, and what is ended.
 
-Usage: python scripts/bench/learning.py DATA [--part training] [--only WORD] [--show]
+Usage: python scripts/bench/local_path/learning.py DATA [--part training] [--only WORD] [--show]
 
 DATA holds persona/, memora/, arena-hard/, prefeval/ and sgd/; docs/rules.md says where they come from. Only speakers
 that the classifier was not trained on are read. Tune with `--part training`. Set EARMARK_LEARNING=rules to measure
-learning without the local model.
+learning without the classifier.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "train"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "train"))
 
 import splits
 
@@ -45,7 +45,7 @@ class Bench:
         return map(self.leaves_a_fact, splits.persona_statements(self.data, held_out=self.held_out)[:600])
 
     def human_chat(self, label: str) -> Iterator[Outcome]:
-        labelled = json.loads((HERE.parent / "train" / "persona_labels.json").read_bytes())["held_out_turns"][label]
+        labelled = json.loads((HERE.parents[1] / "train" / "persona_labels.json").read_bytes())["held_out_turns"][label]
         turns = {text: before for before, text, _ in splits.persona_turns(self.data, held_out=self.held_out)}
         return (self.leaves_a_fact(*turn) for turn in turns.items() if splits.digest(turn[0]) in labelled.split())
 
@@ -63,7 +63,7 @@ class Bench:
                     yield self.leaves_a_fact(text, before[1])
 
     def other_languages(self) -> Iterator[Outcome]:
-        lines = (HERE / "data" / "other_languages.txt").read_text(encoding="utf-8").splitlines()[1:]
+        lines = (HERE / "other_languages.txt").read_text(encoding="utf-8").splitlines()[1:]
         return (self.leaves_a_fact(text) for line in lines for text in line.split(" / "))
 
     def requests(self) -> Iterator[Outcome]:
