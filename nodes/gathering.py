@@ -1,34 +1,33 @@
-"""Reads what memory can add to a request: the state, facts, other threads' tasks, and excerpts."""
+"""Reads what memory can add to a request: the state, facts and pages, other threads' tasks, and excerpts."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from langchain_core.messages import BaseMessage
 
 from earmark.context import layout, notes, prompt, rendering, small_models
 from earmark.context.layout import Layout, Material
-from earmark.context.plan import Note, Plan, Sources
-from earmark.context.quoting import fitting_excerpts, quoted
-from earmark.context.receipts import own_requests
+from earmark.context.plan import ExcerptRef, Note, PageRef, Plan, Sources, fact_ref, refs
+from earmark.context.quoting import fitting_excerpts, in_time_order, quoted
+from earmark.context.stopping import stopped
 from earmark.context.window import request_of
+from earmark.facts import knowledge, views
+from earmark.facts.records import Facts, Record
+from earmark.facts.views import View
 from earmark.history import tasks
 from earmark.history.sources import keep_state
 from earmark.nodes.agent import Agent
 from earmark.nodes.run import Run
 from earmark.nodes.state import State
-from earmark.search import excerpts, showing
+from earmark.search import excerpts, selection
 from earmark.search.query.cues import asks_about_oneself
+from earmark.search.selection import Selection
+from earmark.search.unread import unread
 from earmark.stores import journal
-from earmark.stores.backend import Sql
 from earmark.text.messages import full_text, text_of
-from earmark.types import Fact
+from earmark.types import Excerpt
 
-_RECENT_FACTS, _CLOSEST_FACTS = 20, 6  # For one note, once there are more facts than fit.
-
-
-def out_of_rounds(agent: Agent, state: State) -> bool:
-    return own_requests(state["receipt"]) >= agent.settings.max_tool_rounds
+_MOST_CORRECTIONS = 10
 
 
 class Gatherer:
@@ -43,7 +42,7 @@ class Gatherer:
         self._limit: int = state["receipt"]["budget"]
         self.sources = Sources()
         keep_state(state, self.sources)
-        self.known_facts: int = state["receipt"].get("facts", {}).get("known", 0)
+        self.stop = stopped(state["receipt"], self._window, agent.settings.max_tool_rounds)
         self.system_pins = self._system_pins()
         self.material = self._gather()
 
@@ -77,76 +76,123 @@ class Gatherer:
             task=task,
             refused=state["receipt"]["refused"],
             forgot=bool(state["receipt"].get("forgot")),
-            last_round=out_of_rounds(self._agent, state),
+            last_round=self.stop is not None,
             recall=self._agent.settings.recall and run.beyond_window,
             small=self._agent.small and self._limit - sum(fixed.values()) >= small_models.LEAST_BUDGET,
         )
 
     @cached_property
+    def facts(self) -> Facts:
+        with self._database.backend.quick_read() as sql:
+            return knowledge.facts(sql, self._run.reads("facts"))
+
+    @cached_property
+    def _head(self) -> list[Record]:
+        return selection.head_facts(self.facts, self.material.now)
+
+    @cached_property
     def layout(self) -> Layout:
         """How a cut would share the budget."""
-        with self._database.backend.quick_read() as sql:
-            standing = showing.standing(sql, self._run, self._most_facts)
-            self.known_facts = standing.total
-            laid_out = self._laid_out(standing)
-            if laid_out.all_facts or not self._run.shared:
-                return laid_out
-            # Shared knowledge must not crowd out the user's own facts. It is then shown where it bears on a message.
-            return self._laid_out(showing.standing(sql, replace(self._run, shared=()), self._most_facts))
+        tokens, tools = 0 if self.material.small else self._limit // 40, self._agent.settings.memory_tools
+        names = self._kept(selection.page_names(self.facts, self.material.now, tokens, can_read_on=tools))
+        return layout.lay_out(self.material, [each.shown for each in self._head], names, self.sources)
 
-    def _laid_out(self, standing: showing.Standing) -> Layout:
-        newest, core, _ = standing
-        facts = [layout.as_shown(*each) for each in newest], [layout.as_shown(*each) for each in core]
-        return layout.lay_out(self.material, *facts, self.known_facts, self.sources)
+    def _kept(self, pages: Mapping[View, str]) -> list[PageRef]:
+        for text in pages.values():
+            self.sources.text(text)
+        return [view.reference(text) for view, text in pages.items()]
 
-    @property
-    def _most_facts(self) -> int:
-        return max(1, self._limit // 2 // layout.TOKENS_PER_FACT)
-
-    def standing(self, sql: Sql, plan: Plan) -> showing.Standing:
-        return showing.standing(sql, self._run, self._most_facts if plan["all_facts"] else _RECENT_FACTS)
-
-    def closest_facts(self, plan: Plan) -> list[str]:
-        """At a cut, when the head could not hold every fact."""
-        room = plan["room"]["facts"] - plan["tokens"].get("facts", 0)
-        return self._fitting(self._closest(self._most_facts, fill=True), plan, set(), room)
-
-    def new_facts(self, plan: Plan, kept: Sequence[BaseMessage], standing: showing.Standing) -> list[str]:
-        newest, self.known_facts = [layout.as_shown(*each) for each in standing.newest], standing.total
-        said = {each.id for each in kept} - {None}
-        if plan["all_facts"] and len(newest) == standing.total:
-            fitting = self._fitting(newest, plan, said, plan["room"]["facts"] - plan["tokens"].get("facts", 0))
-            if len(fitting) == len(notes.unshown(newest, plan, said)):
-                return fitting
-        recent = [fact for fact in newest[-_RECENT_FACTS:] if fact.time and fact.time.timestamp() >= plan["time"]]
-        return self._fitting(
-            [*self._closest(_CLOSEST_FACTS), *reversed(recent)], plan, said, plan["room"]["facts"] // 4
+    def pages_changed_by_hand(self, plan: Plan) -> bool:
+        """A note can add the page as it now stands, but what was edited by hand should not stay in view."""
+        return any(
+            revision.source in notes.BY_HAND and (revision.saved or 0) > view.as_of and record.values[0].until
+            for view in self._changed_pages(plan)
+            for record in views.records_of(self.facts, view.key)
+            for revision in record.revisions
         )
 
-    def _closest(self, limit: int, *, fill: bool = False) -> list[Fact]:
-        query = text_of(self._asked) if self._asked else ""
-        found = showing.closest(self._database, self._run, query, limit, fill=fill)
-        return [layout.as_shown(*each) for each in found]
+    def _changed_pages(self, plan: Plan) -> list[View]:
+        changed = []
+        for ref in {ref["page"]: ref for ref in refs(plan["notes"], "pages")}.values():
+            view = views.view_of(ref, self.facts) if ref["as_of"] < self.facts.last_saved else None
+            now = view and views.text_of(self.facts, view._replace(as_of=self.facts.last_saved))
+            if view and now != self.sources.texts.get(ref["checksum"]):
+                changed.append(view)
+        return changed
 
-    def _fitting(self, facts: Sequence[Fact], plan: Plan, said: set[str | None], tokens: int) -> list[str]:
-        return [*map(self.sources.fact, layout.fitting_facts(notes.unshown(facts, plan, said), tokens, self._zone))]
-
-    def from_elsewhere(
+    def for_message(
         self, plan: Plan, note: Note, kept: Sequence[BaseMessage], body: Sequence[BaseMessage], tokens: int
     ) -> Note:
-        """What the user's message calls for from beyond the window. A task comes before excerpts."""
-        offered = Note()
-        if self._asked and self._run.lasting:
-            with self._database.backend.quick_read() as sql:
-                found = tasks.asked_about(sql, self._run, text_of(self._asked))
-            resumable = self._agent.settings.memory_tools
-            offered = notes.for_tasks(found, plan, self.material, self.sources, tokens * 3 // 4, resumable=resumable)
-        return offered | self._recalled(
-            plan, note | offered, kept, body, tokens - rendering.size(offered, self.sources)
+        """The note, with what the user's message calls for from beyond the window. The most needed parts go first."""
+        base, question = rendering.size(note, self.sources), text_of(self._asked) if self._asked else ""
+
+        def left() -> int:
+            return tokens - (rendering.size(note, self.sources) - base)
+
+        note = self._with_corrections(plan, note, left() // 4)
+        found = self._selected(plan, question, left() * 5 // 6)
+        latest = {ref["page"]: ref["checksum"] for ref in refs(plan["notes"], "pages")}
+        note["pages"] = [ref for ref in self._kept(found.pages) if latest.get(ref["page"]) != ref["checksum"]]
+        wanted = notes.unshown([each.shown for each in (*self._head, *found.facts)], plan, {m.id for m in kept if m.id})
+        fitting = layout.fitting_facts(wanted, min(left() // 2, plan["room"]["facts"]), self._zone)
+        note["facts"] = [*dict.fromkeys([*note.get("facts", ()), *map(self.sources.fact, fitting)])]
+        if not (self._asked and self._run.beyond_window):
+            return note
+        with self._database.backend.quick_read() as sql:
+            waiting = unread(sql, self._run, self.facts, self._state["cursor"]["start"])
+            unfinished = tasks.asked_about(sql, self._run, question) if self._run.lasting else []
+        note["unread"] = self._unread(plan, waiting, min(left() // 2, layout.unread_allowance(self._limit)))
+        resumable = self._agent.settings.memory_tools
+        note |= notes.for_tasks(unfinished, plan, self.material, self.sources, left() * 3 // 4, resumable=resumable)
+        return note | self._recalled(plan, note, kept, body, min(left(), layout.recall_allowance(self._limit)), found)
+
+    def _with_corrections(self, plan: Plan, note: Note, tokens: int) -> Note:
+        """What this thread's messages or summary say, and the user has changed elsewhere since. It must come last."""
+        told, note = {*refs([*plan["notes"], note], "replaced")}, note.copy()
+        changed = self.facts.changed_elsewhere.get(self._run.thread_id, [])[-_MOST_CORRECTIONS:]
+        for record, old in changed:
+            if fact_ref(old) not in told:
+                successor = record if record.is_current else self.facts.get(old.replaced_by or "")
+                new = [self.sources.fact(successor.shown)] if successor and successor.is_current else []
+                more = Note(replaced=[self.sources.fact(old)], facts=new)
+                if (tokens := tokens - rendering.size(more, self.sources)) >= 0:
+                    note["replaced"] = [*note.get("replaced", ()), *more["replaced"]]
+                    note["facts"] = [*note.get("facts", ()), *new]
+        return note
+
+    def _selected(self, plan: Plan, question: str, tokens: int) -> Selection:
+        """With each page that the request shows already, if it has changed."""
+        tools, tokens = self._agent.settings.memory_tools, tokens - prompt.size(prompt.PAGES)
+        blank = selection.view_at(self.facts, "", self.material.now, tokens, can_read_on=tools)
+        shown = {*notes.facts_shown(plan)}
+        head = [each for each in self._head if fact_ref(each.fact) in shown]
+        found = selection.select(
+            self._database, self._run, self.facts, question, blank, shown=head, as_pages=not self.material.small
         )
+        for old in self._changed_pages(plan):
+            room = min(old.tokens, tokens - sum(map(prompt.size, found.pages.values())))
+            view = old._replace(as_of=blank.as_of, today=blank.today, tokens=room)
+            if all(each.key != view.key for each in found.pages):
+                found.pages[view] = views.text_of(self.facts, view)
+        found.pages = {view: text for view, text in found.pages.items() if text}
+        return found
+
+    def _unread(self, plan: Plan, waiting: Sequence[Excerpt], tokens: int) -> list[ExcerptRef]:
+        shown = {ref["checksum"] for ref in refs(plan["notes"], "unread")}
+        fitting = fitting_excerpts(prompt.UNREAD, waiting, tokens, self._zone)
+        return [ref for ref in self._references(fitting) if ref["checksum"] not in shown]
+
+    def _references(self, quotes: Sequence[Excerpt]) -> list[ExcerptRef]:
+        return [self.sources.excerpt(each, self._run.thread_id) for each in quotes]
 
     def _recalled(
-        self, plan: Plan, note: Note, kept: Sequence[BaseMessage], body: Sequence[BaseMessage], tokens: int
+        self,
+        plan: Plan,
+        note: Note,
+        kept: Sequence[BaseMessage],
+        body: Sequence[BaseMessage],
+        tokens: int,
+        beside: Selection,
     ) -> Note:
         if not (self.material.recall and self._asked and tokens > 0):
             return Note()
@@ -158,6 +204,7 @@ class Gatherer:
             opening=self._state["cursor"]["start"] == 0 and self._window[0] is self._asked,
             tokens=tokens,
             zone=self._zone,
+            beside=beside,
         )
         if self.material.small and not self._run.shared and asks_about_oneself(text_of(self._asked)):
             found = [each for each in found if each.role != "assistant"]  # It would repeat its own earlier mistakes.
@@ -170,7 +217,4 @@ class Gatherer:
         found = fitting_excerpts(
             prompt.RECALLED, found, tokens - prompt.size(section), zone, shown=f"{shown}\n{section}"
         )
-        left_off, recalled = (
-            [self.sources.excerpt(each, self._run.thread_id) for each in part] for part in (ending, found)
-        )
-        return Note(left_off=left_off, recalled=recalled)
+        return Note(left_off=self._references(ending), recalled=self._references(in_time_order(found)))

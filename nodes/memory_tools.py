@@ -8,16 +8,14 @@ from langchain_core.messages import BaseMessage
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from pydantic import BaseModel
 
-from earmark.context import prompt
 from earmark.context import task as rules
-from earmark.context.layout import check_pins
-from earmark.context.quoting import fitting_excerpts, quoted
+from earmark.context.layout import check_pins, recall_allowance
 from earmark.database import Database
 from earmark.errors import UsageError
 from earmark.history import tasks
 from earmark.nodes.run import ToolContext, tool_context
 from earmark.nodes.state import State
-from earmark.search import excerpts
+from earmark.search import reading
 from earmark.stores import transcript
 from earmark.text.clipping import leading
 from earmark.text.ids import storable
@@ -48,14 +46,13 @@ def _only_the_user(state: State) -> bool:
     return not (retold or results or any(map(attachments_of, state["messages"])))
 
 
-def _recall(query: str) -> str:
+def _recall(query: str = "", page: str = "", since: str = "", until: str = "", offset: int = 0) -> str:
     context = tool_context()
-    state = context.state
-    whole = {str(message.id) for message in state["messages"]} - set(state["receipt"]["clipped"])
-    zone = prompt.zone_of(state["preferences"])
-    found = excerpts.recall(context.database, context.run, query, skip=whole, zone=zone)
-    found = fitting_excerpts(prompt.RECALLED, found, _result_tokens(state["receipt"]), zone)
-    return quoted(prompt.RECALLED, found, zone) or "Nothing found."
+    receipt = context.state["receipt"]
+    whole = {str(message.id) for message in context.state["messages"]} - set(receipt["clipped"])
+    tokens = min(_result_tokens(receipt), recall_allowance(receipt["budget"]) * (2 if page else 1))
+    asked = reading.Asked(query, page, since, until, offset)
+    return reading.answer(context.database, context.run, asked, tokens, skip=whole)
 
 
 def _read_message(id: str, offset: int = 0) -> str:
@@ -158,7 +155,7 @@ def make_memory_tools() -> list[BaseTool]:
             _remember,
             "Save a lasting user fact. quote: their exact words. replaces: a fact it corrects (text='' ends it).",
         ),
-        _tool(_recall, "Search earlier conversations."),
+        _tool(_recall, "Search earlier conversations, or read a page and its totals. Dates: YYYY-MM-DD."),
         _tool(
             _update_task,
             "Update the task; omitted fields stay, notes are added. pin: exact text to keep in view.",

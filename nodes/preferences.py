@@ -6,6 +6,8 @@ from langchain_core.messages import BaseMessage, HumanMessage
 
 from earmark.context.receipts import new_receipt, reopened
 from earmark.context.window import request_of
+from earmark.facts import knowledge
+from earmark.facts.revisions import FORGOTTEN
 from earmark.learning.stated import read_stated
 from earmark.nodes.agent import Agent
 from earmark.nodes.record import record
@@ -14,7 +16,6 @@ from earmark.nodes.state import State, awaits_reply
 from earmark.preferences import saved
 from earmark.preferences.precedence import resolved
 from earmark.preferences.specs import sifted
-from earmark.search import showing
 from earmark.stores import journal
 from earmark.stores.backend import Sql
 from earmark.text.ids import storable
@@ -39,13 +40,21 @@ def resolve_preferences(agent: Agent, run: Run, state: State) -> State:
             joining = turn_id and previous.get("turn") == turn_id and "sent" in previous and not run.compact
             receipt = reopened(previous) if joining else new_receipt(turn_id, previous)
         preferences, refused = preferences_for(sql, run, state["messages"])
-        if request and (forgot := showing.forgotten_by(sql, run, request)):
+        if request and (forgot := _forgotten_by(sql, run, request)):
             receipt = receipt | {"forgot": forgot}
         limit = min(agent.limit.current(), receipt["budget"]) if receipt["overflows"] else agent.limit.current()
     update["receipt"] = receipt | {"budget": limit, "refused": refused}
     if preferences != state.get("preferences"):
         update["preferences"] = preferences
     return update
+
+
+def _forgotten_by(sql: Sql, run: Run, message: BaseMessage) -> int:
+    """How many facts have ended because this message of the user's asked to forget them."""
+    if not read_stated(storable(text_of(message))).asks_of_memory:
+        return 0
+    endings = (each.revisions[-1] for each in knowledge.facts(sql, run.reads("facts")).changed)
+    return sum((each.mark, each.thread_id, each.turn_id) == (FORGOTTEN, run.thread_id, message.id) for each in endings)
 
 
 def preferences_for(sql: Sql, run: Run, window: Sequence[BaseMessage]) -> tuple[Json, list[str]]:

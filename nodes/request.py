@@ -1,7 +1,6 @@
 """Builds a request: the previous one plus more where it can, and afresh where it must."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
@@ -11,7 +10,6 @@ from earmark.context.layout import Layout
 from earmark.context.pairing import with_pairs
 from earmark.context.plan import Mark, Note, Plan, Reason, Shape, checksum, request_checksum, with_positions
 from earmark.context.receipts import Request, last_plan
-from earmark.context.stopping import stopped
 from earmark.context.window import Allowance, fit, fit_more, request_of, shaped, unanswered_indexes
 from earmark.history.sources import look_up
 from earmark.learning.stated import read_stated
@@ -37,9 +35,7 @@ class RequestBuilder:
         self._system = [*map(checksum, state.get("system", ()))]
         self._setup = checksum([agent.setup, run_instructions(state), run.scope, run.owners])
         self._found = Gatherer(agent, run, state)
-        self.stop = stopped(state["receipt"], self._window, agent.settings.max_tool_rounds)
-        if self.stop:
-            self._found.material = replace(self._found.material, last_round=True)
+        self.stop = self._found.stop
         self._pins = [*map(checksum, self._found.system_pins)]
 
     @property
@@ -73,7 +69,6 @@ class RequestBuilder:
             shape=shape,
             spans=[],
             skipped=sorted([*dropped, *(indexes[index] for index in skipped)]),
-            all_facts=self.layout.all_facts,
             room=self.layout.room,
             tokens=self._found.material.fixed | {"pins": prompt.size(rendering.pins_section(self._found.system_pins))},
             last=Mark(messages=0, notes=0, checksum=request_checksum([])),
@@ -83,10 +78,8 @@ class RequestBuilder:
             plan = _with_messages(plan, _positions(sql, thread, kept), body)
         plan = self._with_note(plan, self.layout.head, body)
         note = self._fitted_to_model(self.layout.note | Note(at=_asked_at(body)))
-        if not plan["all_facts"]:
-            note["facts"] = self._found.closest_facts(plan)
         left = self._limit - sum(self._with_note(plan, note, body)["tokens"].values()) - self._overhead(body)
-        note |= self._found.from_elsewhere(plan, note, kept, body, min(left, layout.recall_allowance(self._limit)))
+        note = self._found.for_message(plan, note, kept, body, min(left, layout.note_allowance(self._limit)))
         return self._finished(plan, note, kept, body, unchanged=0)
 
     def grown(self) -> Request | Reason:
@@ -102,15 +95,15 @@ class RequestBuilder:
         old, new = kept[: plan["last"]["messages"]], kept[plan["last"]["messages"] :]
         opens_turn = any(each is self._asked for each in new)
         with self._database.reading(self._run.user, self._run.thread_id) as (sql, thread):
-            current = look_up(sql, thread, self._run, plan, self._found.sources)
+            current = look_up(sql, thread, self._run, self._found.facts, plan, self._found.sources)
             positions = _positions(sql, thread, new)
-            standing = self._found.standing(sql, plan) if opens_turn else None
         before = shaped(old, plan["shape"])
         sent = rendering.with_notes(before, plan["notes"], self._found.sources)
         if (
             (request_checksum(sent), summary) != (plan["last"]["checksum"], checksum(self._found.material.summary))
             or (new and new[0].type == "tool")
             or (opens_turn and notes.shows_removed(plan, self._found.material, self._found.sources, current))
+            or (opens_turn and self._found.pages_changed_by_hand(plan))
         ):
             return "something changed"
 
@@ -122,13 +115,12 @@ class RequestBuilder:
         plan = plan | {"shape": shape | {"clips": [*shape["clips"], *clips]}}
         body = shaped(kept, plan["shape"]) if clips else [*before, *with_pairs(new)]
         plan = _with_messages(plan, positions, body[len(before) :])
-        if standing:
+        if opens_turn:
             note = notes.for_turn(plan, self._found.material, self._found.sources, current) | Note(at=_asked_at(body))
-            note["facts"] = self._found.new_facts(plan, kept, standing)
             if self._found.material.small and note["replaced"]:
                 return "something changed"  # A small model repeats whatever it can see.
             note = self._fitted_to_model(note)
-            note |= self._found.from_elsewhere(plan, note, kept, body, layout.recall_allowance(self._limit))
+            note = self._found.for_message(plan, note, kept, body, layout.note_allowance(self._limit))
         else:
             note = (notes.between_rounds(plan, self._found.material) if new else Note()) | Note(at=len(body) - 1)
         request = self._finished(plan, note, kept, body, unchanged=len(sent))
@@ -185,7 +177,7 @@ class RequestBuilder:
         clipped += [str(paired[index].id) for index, _ in cuts if index < len(paired)]
         system = self._agent.system_message(self._state, self._found.system_pins)
         return Request(
-            [*system, *messages], plan | {"last": last}, not unchanged, note, clipped, self._found.known_facts
+            [*system, *messages], plan | {"last": last}, not unchanged, note, clipped, len(self._found.facts.current)
         )
 
 

@@ -64,6 +64,7 @@ class Excerpt:
     name: str | None = None
     outdated: bool = False
     start: int = 0  # Where `text` begins in its message: the words, followed by any tool calls.
+    outdated_parts: tuple[tuple[int, int], ...] = ()  # The start and end in `text` of each, if the rest still holds.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -180,3 +181,7 @@ def from_seconds(seconds: float) -> datetime:
 
 def microseconds(time: datetime) -> int:
     return round(time.timestamp() * 1_000_000)
+
+
+def minutes_from_utc(time: datetime) -> int:
+    return int(offset.total_seconds() // 60) if (offset := time.utcoffset()) else 0

@@ -127,8 +127,9 @@ class UserMemory:
         """
         page = None if about is None else page_key(checked_label(about))
         known, today = self._read_facts(wait=wait)
-        records = known.records if page is None else known.pages.get(page, [])
-        found = (fact for each in records for fact in each.values if page is None or page in map(page_key, fact.about))
+        found = (
+            fact for each in known.records for fact in each.values if page is None or page in map(page_key, fact.about)
+        )
         return [
             fact
             for fact in found

@@ -1,5 +1,6 @@
 """The vectors of passages and facts, and the record of the embedder that made them."""
 
+import hashlib
 from collections.abc import Mapping
 
 from earmark.stores import settings
@@ -52,6 +53,13 @@ def put_facts(sql: Sql, owner: Owner, vectors: Mapping[bytes, bytes]) -> None:
     )
 
 
-def drop_facts(sql: Sql, owner: Owner) -> None:
-    sql.run("DELETE FROM fact_vectors WHERE owner = ?", owner.key)
+def fact_digest(text: str) -> bytes:
+    return hashlib.blake2s(text.encode(errors="replace"), digest_size=12).digest()
+
+
+def keep_facts(sql: Sql, owner: Owner, digests: set[bytes]) -> None:
+    stored = {bytes(digest) for (digest,) in sql.rows("SELECT digest FROM fact_vectors WHERE owner = ?", owner.key)}
+    sql.many(
+        "DELETE FROM fact_vectors WHERE owner = ? AND digest = ?", [(owner.key, each) for each in stored - digests]
+    )
     sql.run("UPDATE search_owners SET removals = removals + 1 WHERE key = ?", owner.key)

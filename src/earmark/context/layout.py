@@ -9,18 +9,27 @@ from langchain_core.messages import SystemMessage
 from earmark.access import Namespace, shared_name_of
 from earmark.context import prompt, rendering, small_models
 from earmark.context.budget import Room, check_fits
-from earmark.context.plan import Note, PreferenceRef, Sources
+from earmark.context.plan import Note, PageRef, PreferenceRef, Sources
 from earmark.text.tokens import REQUEST_OVERHEAD, count_message
-from earmark.types import Fact, Json
+from earmark.types import Fact, Json, minutes_from_utc
 
 # Each part's greatest share of what the parts before it left.
 _PREFERENCES, _CLOSING, _TASK, _FACTS, _SUMMARY, _KEPT_FREE = 0.25, 0.25, 0.3, 0.4, 0.6, 0.3
 _DATE_TOKENS = 24
-TOKENS_PER_FACT = 16  # The fewest that a dated fact takes.
+_FULL_SHARE = 8000  # Memory takes no more of a larger budget than of this one.
+
+
+def note_allowance(limit: int) -> int:
+    """For all that one message brings."""
+    return min(limit, _FULL_SHARE) * 2 // 5
 
 
 def recall_allowance(limit: int) -> int:
-    return limit // 4
+    return min(limit, _FULL_SHARE) // 4
+
+
+def unread_allowance(limit: int) -> int:
+    return min(limit, _FULL_SHARE) // 6
 
 
 def kept_free(limit: int) -> int:
@@ -63,7 +72,7 @@ class Material:
 
     @property
     def offset(self) -> int:
-        return int(offset.total_seconds() // 60) if (offset := self.now.utcoffset()) else 0
+        return minutes_from_utc(self.now)
 
     @property
     def manner(self) -> list[PreferenceRef]:
@@ -73,13 +82,12 @@ class Material:
 @dataclass(frozen=True)
 class Layout:
     head: Note
-    note: Note  # For the turn's message, so far without excerpts and closest facts.
-    all_facts: bool
+    note: Note  # For the turn's message, so far without facts, pages and excerpts.
     room: dict[str, int]
 
 
-def lay_out(material: Material, newest: Sequence[Fact], core: Sequence[Fact], total: int, sources: Sources) -> Layout:
-    """`newest` and `core` are among the user's `total` facts: the first oldest first, the second newest first."""
+def lay_out(material: Material, facts: Sequence[Fact], names: list[PageRef], sources: Sources) -> Layout:
+    """`facts` are those for the head, the most needed first."""
     room = Room(material.limit, material.fixed)
     room.take(2 * (rendering.framing() + (small_models.MOST_EXTRA if material.small else 0)))
     head = Note(at=0, small=material.small, offset=material.offset, pins=[*map(sources.text, material.pins)])
@@ -101,15 +109,14 @@ def lay_out(material: Material, newest: Sequence[Fact], core: Sequence[Fact], to
         note["task"] = [sources.task(material.task), task_room]
     room.take(rendering.size(note, sources))
 
-    # While every fact fits, the head has them all. Past that, a quarter of their room is for those closest to the turn.
-    fact_room, zone = room.share(_FACTS), material.now.tzinfo
+    fact_room, zone = min(room.share(_FACTS), _FULL_SHARE // 5), material.now.tzinfo
     assert zone is not None
-    facts = fitting_facts(newest, fact_room, zone) if len(newest) == total else []
-    if not (all_facts := len(facts) == total):
-        facts = fitting_facts([*fitting_facts(core, fact_room // 2, zone), *reversed(newest)], fact_room * 3 // 4, zone)
-        facts.sort(key=lambda fact: fact.time.timestamp() if fact.time else 0)
-    head["facts"] = [*map(sources.fact, facts)]
-    room.take(rendering.size(Note(facts=head["facts"]), sources) if all_facts else fact_room)
+    fitting = sorted(fitting_facts(facts, fact_room, zone), key=lambda fact: fact.time.timestamp() if fact.time else 0)
+    head["facts"] = [*map(sources.fact, fitting)]
+    room.take(rendering.size(Note(facts=head["facts"]), sources))
+    if (size := rendering.size(Note(names=names), sources)) <= room.share(_FACTS):
+        head["names"] = names
+        room.take(size)
 
     summary_room = room.share(_SUMMARY)
     if material.summary:
@@ -120,7 +127,7 @@ def lay_out(material: Material, newest: Sequence[Fact], core: Sequence[Fact], to
         room.take(min(kept_free(material.limit), room.share(_KEPT_FREE)))
     summary_room = max(0, summary_room - prompt.size(prompt.SUMMARY) - 4)
     rooms = {"window": room.left, "summary": summary_room, "facts": fact_room, "task": task_room}
-    return Layout(head, note, all_facts, rooms)
+    return Layout(head, note, rooms)
 
 
 def fitting_facts(facts: Sequence[Fact], tokens: int, zone: tzinfo) -> list[Fact]:

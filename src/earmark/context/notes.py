@@ -9,7 +9,7 @@ from earmark.context.layout import Material
 from earmark.context.plan import Note, Plan, PreferenceRef, Sources, TaskRef, checksum, fact_id, fact_ref, refs
 from earmark.types import Fact, Json
 
-_BY_HAND = ("api", "client", prompt.SHARED)
+BY_HAND = ("api", "client", prompt.SHARED)
 _LEAST_TASK_TOKENS = 90  # Its heading, and a goal.
 
 
@@ -32,7 +32,7 @@ def _task_shown(plan: Plan, sources: Sources) -> Json:
     return without_last_result(sources.tasks.get(shown[-1], {})) if shown else {}
 
 
-def _facts_shown(plan: Plan) -> list[str]:
+def facts_shown(plan: Plan) -> list[str]:
     """Those that the request presents as true."""
     shown: dict[str, None] = {}
     for note in plan["notes"]:
@@ -47,9 +47,9 @@ def shows_removed(plan: Plan, material: Material, sources: Sources, current: Map
 
     `current` has the present value of each fact id that has one.
     """
-    for ref in _facts_shown(plan):
+    for ref in facts_shown(plan):
         now = current.get(fact_id(ref))
-        if now is None or (fact_ref(now) != ref and now.source in _BY_HAND):
+        if now is None or (fact_ref(now) != ref and now.source in BY_HAND):
             return True
     saved = {key for key, ref in _preferences_shown(plan).items() if not ("message" in ref or "value" in ref)}
     return (
@@ -68,7 +68,7 @@ def between_rounds(plan: Plan, material: Material) -> Note:
 
 
 def for_turn(plan: Plan, material: Material, sources: Sources, current: Mapping[str, Fact]) -> Note:
-    """Everything but new facts and excerpts."""
+    """Everything but new facts, pages and excerpts."""
     note = between_rounds(plan, material) | Note(offset=material.offset, refused=[*material.refused])
     note["forgot"] = material.forgot
     days = [each["today"] for each in plan["notes"] if "today" in each]
@@ -76,7 +76,7 @@ def for_turn(plan: Plan, material: Material, sources: Sources, current: Mapping[
         note["today"] = today
     pinned = {*refs(plan["notes"], "pins")}
     note["pins"] = [ref for ref in map(sources.text, material.pins) if ref not in pinned]
-    note["replaced"] = [ref for ref in _facts_shown(plan) if fact_ref(current[fact_id(ref)]) != ref]
+    note["replaced"] = [ref for ref in facts_shown(plan) if fact_ref(current[fact_id(ref)]) != ref]
     if (task := without_last_result(material.task)) != _task_shown(plan, sources):
         note["task"] = [sources.task(task), plan["room"]["task"]]
     return note
@@ -113,5 +113,5 @@ def for_tasks(
 
 def unshown(facts: Sequence[Fact], plan: Plan, said: set[str | None]) -> list[Fact]:
     """`said` has the ids of the request's messages. The model can read there what those taught."""
-    shown = {*_facts_shown(plan)}
+    shown = {*facts_shown(plan)}
     return [fact for fact in facts if fact_ref(fact) not in shown and fact.message_id not in said]

@@ -6,8 +6,8 @@ Receipts store plans, so a plan holds ids, positions and checksums, and none of 
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, NotRequired
+from dataclasses import dataclass, field, replace
+from typing import Any, Final, Literal, NotRequired
 
 from langchain_core.messages import BaseMessage
 from typing_extensions import TypedDict
@@ -33,7 +33,23 @@ class ExcerptRef(TypedDict):
     message_id: str
     span: list[int]
     outdated: bool
+    parts: NotRequired[list[list[int]]]  # The outdated ones, if the rest still holds.
     checksum: str
+
+
+class PageRef(TypedDict):
+    """How a page was shown. `facts.views.View` explains the fields, and makes the text again from them."""
+
+    page: str  # A checksum of its key.
+    as_of: int
+    today: str
+    offset: int
+    tokens: int
+    days: list[str]
+    past: bool
+    first: list[str]
+    can_read_on: bool
+    checksum: str  # Of its text.
 
 
 class TaskRef(TypedDict):
@@ -56,6 +72,9 @@ class Note(TypedDict, total=False):
     preferences: list[PreferenceRef]
     facts: list[str]
     replaced: list[str]  # Facts that an earlier note shows, and that no longer hold.
+    names: list[PageRef]  # The list of the pages' names.
+    pages: list[PageRef]
+    unread: list[ExcerptRef]  # Messages that wait for the learner.
     pins: list[str]
     summary: list[Any]  # Its checksum, and the tokens that it may take.
     left_off: list[ExcerptRef]
@@ -100,7 +119,6 @@ class Plan(TypedDict):
     shape: Shape
     spans: list[list[int]]  # Where its messages stand in the transcript.
     skipped: list[int]  # The indexes in the window of the messages that it leaves out.
-    all_facts: bool  # Whether every fact fitted at the cut.
     room: dict[str, int]  # The tokens that the window, the summary and the facts may take.
     tokens: dict[str, int]  # By part.
     last: Mark
@@ -114,7 +132,7 @@ class Sources:
     facts: dict[str, Fact] = field(default_factory=dict)
     preferences: dict[str, Value] = field(default_factory=dict)
     excerpts: dict[str, Excerpt] = field(default_factory=dict)
-    texts: dict[str, str] = field(default_factory=dict)  # Pins, summaries and system messages.
+    texts: dict[str, str] = field(default_factory=dict)  # Pins, summaries, system messages and pages.
     tasks: dict[str, Json] = field(default_factory=dict)
 
     def fact(self, fact: Fact) -> str:
@@ -136,13 +154,25 @@ class Sources:
 
     def excerpt(self, excerpt: Excerpt, own_thread: str) -> ExcerptRef:
         self.excerpts[ref := checksum([excerpt.message_id, excerpt.time.timestamp(), excerpt.text])] = excerpt
-        return {
+        found: ExcerptRef = {
             "thread_id": None if excerpt.thread_id == own_thread else excerpt.thread_id,
             "message_id": excerpt.message_id,
             "span": [excerpt.start, excerpt.start + len(excerpt.text)],
             "outdated": excerpt.outdated,
             "checksum": ref,
         }
+        if excerpt.outdated_parts:
+            found["parts"] = [[*part] for part in excerpt.outdated_parts]
+        return found
+
+    def quoted(self, ref: ExcerptRef) -> Excerpt | None:
+        """As it was marked then."""
+        found, parts = self.excerpts.get(ref["checksum"]), tuple((start, end) for start, end in ref.get("parts", ()))
+        return replace(found, outdated=ref["outdated"], outdated_parts=parts) if found else None
+
+
+# The keys of a note that list excerpts.
+QUOTING: Final = ("unread", "left_off", "recalled")
 
 
 def checksum(value: object) -> str:
@@ -151,7 +181,7 @@ def checksum(value: object) -> str:
 
 
 def fact_ref(fact: Fact) -> str:
-    dated = f"{fact.time and fact.time.timestamp()} {fact.text}"
+    dated = f"{fact.time and fact.time.timestamp()} {fact.text}{fact.expires or ''}"
     return f"{fact.id}:{checksum(dated)}"
 
 

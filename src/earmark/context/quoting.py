@@ -23,3 +23,7 @@ def _words(text: str) -> str:
 
 def quoted(heading: str, excerpts: Sequence[Excerpt], zone: tzinfo) -> str:
     return prompt.section(heading, [prompt.quotation(each, zone) for each in excerpts])
+
+
+def in_time_order(excerpts: Sequence[Excerpt]) -> list[Excerpt]:
+    return sorted(excerpts, key=lambda each: (each.time, each.role != "user", each.start))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from earmark.context.plan import Note, Plan, refs
+from earmark.context.plan import QUOTING, Note, Plan, refs
 from earmark.text.messages import calls_of
 from earmark.types import Cursor, Json
 
@@ -76,7 +76,7 @@ def with_request(
     total, shown = sum(plan["tokens"].values()), {message.id for message in request.messages}
     recalled = [
         {"thread_id": ref["thread_id"] or thread_id, "message_id": ref["message_id"]}
-        for ref in refs(reversed(plan["notes"]), "left_off", "recalled")
+        for ref in refs(reversed(plan["notes"]), *QUOTING)
     ]
     return receipt | {
         "sent": [*earlier, plan | {"requests": [*plan["requests"], plan["last"]]}],
@@ -136,7 +136,7 @@ def relinked(receipt: Json, new_id: Callable[[str], str | None]) -> Json:
 
     result = deepcopy(receipt)
     for holder in (result, *(note for plan in result.get("sent", ()) for note in plan["notes"])):
-        holder |= {key: moved(holder[key]) for key in ("recalled", "left_off", "unfinished") if key in holder}
+        holder |= {key: moved(holder[key]) for key in (*QUOTING, "unfinished") if key in holder}
     return result
 
 

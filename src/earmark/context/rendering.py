@@ -1,7 +1,6 @@
 """From a plan and its sources to the messages of a request."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from datetime import timedelta, timezone
 from functools import cache
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from earmark.context import prompt, small_models
-from earmark.context.plan import ExcerptRef, Note, PreferenceRef, Sources, TaskRef
+from earmark.context.plan import ExcerptRef, Note, PageRef, PreferenceRef, Sources, TaskRef
 from earmark.context.task import key_of, task_lines
 from earmark.text.clipping import clip_text
 from earmark.text.messages import block_text
@@ -25,8 +24,10 @@ def sections(note: Note, sources: Sources, *, head: bool = False) -> list[tuple[
         return [sources.facts[ref] for ref in refs if ref in sources.facts]
 
     def quotations(refs: Sequence[ExcerptRef]) -> list[str]:
-        found = ((sources.excerpts.get(ref["checksum"]), ref["outdated"]) for ref in refs)
-        return [prompt.quotation(replace(each, outdated=outdated), zone) for each, outdated in found if each]
+        return [prompt.quotation(each, zone) for each in map(sources.quoted, refs) if each]
+
+    def pages(refs: Sequence[PageRef]) -> list[str]:
+        return [sources.texts[ref["checksum"]] for ref in refs if ref["checksum"] in sources.texts]
 
     preferences = [prompt.preference_line(*each) for each in _values(note.get("preferences", ()), sources)]
     pins = [sources.texts[ref] for ref in note.get("pins", ()) if ref in sources.texts]
@@ -43,12 +44,15 @@ def sections(note: Note, sources: Sources, *, head: bool = False) -> list[tuple[
     ]
     found = [
         ("preferences", prompt.section(prompt.PREFERENCES if head else prompt.NEW_PREFERENCES, preferences)),
-        ("facts", prompt.section(prompt.REPLACED, [prompt.fact_line(each, zone) for each in replaced])),
+        ("facts", prompt.section(prompt.REPLACED, [prompt.ended_line(each, zone) for each in replaced])),
         *(("facts", each) for each in prompt.fact_sections(facts(note.get("facts", ())), zone)),
+        ("facts", "".join(pages(note.get("names", ())))),
         ("pins", pins_section(pins)),
         ("summary", _clipped(prompt.SUMMARY, sources.texts.get(summary, ""), summary_tokens)),
         ("recall", prompt.section(prompt.LEFT_OFF, quotations(note.get("left_off", ())))),
         ("recall", prompt.section(prompt.RECALLED, quotations(note.get("recalled", ())))),
+        ("facts", prompt.section(prompt.PAGES, pages(note.get("pages", ())))),
+        ("recall", prompt.section(prompt.UNREAD, quotations(note.get("unread", ())))),
         *(("task", _unfinished(ref, sources)) for ref in note.get("unfinished", ())),
         ("task", _clipped(prompt.TASK, "\n".join(task_lines(sources.tasks.get(task, {}))), task_tokens)),
         ("preferences", " ".join(filter(None, closing))),

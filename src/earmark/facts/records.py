@@ -1,14 +1,18 @@
 """Facts as they are read. None of these objects changes, so OS threads can share them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, TypeVar, cast
 
 from earmark.access import Namespace
+from earmark.context.layout import as_shown
 from earmark.facts import revisions
 from earmark.facts.revisions import FORGOTTEN, Revision, Revisions, Span
 from earmark.text.ids import page_key
 from earmark.types import Fact
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +58,20 @@ class Record:
     def order(self) -> tuple[int, str]:
         return self.stated.order, self.id
 
+    @property
+    def is_filed(self) -> bool:
+        """Whether a model or a person chose its pages. Rules can only guess at one."""
+        return self.stated.topic is None
+
+    @cached_property
+    def shown(self) -> Fact:
+        """Its latest value, marked if it is shared knowledge and not the user's."""
+        return as_shown(self.namespace, self.fact)
+
+    @property
+    def search_text(self) -> str:
+        return f"{', '.join(self.fact.about)}: {self.fact.text}" if self.is_filed else self.fact.text
+
     def as_of(self, saved: int) -> "Record | None":
         """As it was stored at a time, in microseconds."""
         kept = [each for each in self.revisions if (each.saved or 0) <= saved]
@@ -78,6 +96,17 @@ class Facts:
 
     def __init__(self, shelves: Sequence[Shelf]) -> None:
         self._shelves = shelves
+        self._memos: dict[str, Any] = {}
+
+    def memo(self, name: str, work_out: Callable[[], T]) -> T:
+        """Keep something that derives from these facts for as long as they are in use."""
+        if name not in self._memos:
+            self._memos[name] = work_out()
+        return cast(T, self._memos[name])
+
+    @cached_property
+    def last_saved(self) -> int:
+        return max((revision.saved or 0 for each in self.every for revision in each.revisions), default=0)
 
     @property
     def every(self) -> Iterable[Record]:
@@ -105,13 +134,13 @@ class Facts:
         return hidden
 
     @cached_property
-    def current(self) -> list[Record]:
-        return [each for each in self.records if each.is_current and each not in self.overridden]
+    def visible(self) -> list[Record]:
+        """Current or ended, less those that are overridden or forgotten."""
+        return [each for each in self.records if (each.is_current or each.past) and each not in self.overridden]
 
     @cached_property
-    def texts(self) -> tuple[str, ...]:
-        """Of each current fact."""
-        return tuple(each.fact.text for each in self.current)
+    def current(self) -> list[Record]:
+        return [each for each in self.visible if each.is_current]
 
     @cached_property
     def changed(self) -> list[Record]:
@@ -119,13 +148,23 @@ class Facts:
         return [each for each in self.records if each.values[0].until]
 
     @cached_property
+    def changed_elsewhere(self) -> dict[str, list[tuple[Record, Fact]]]:
+        """By thread id: the values that were said there, and ended by hand or in another thread."""
+        found: dict[str, list[tuple[Record, Fact]]] = {}
+        for record in self.changed:
+            for span, old in zip(record.spans, record.values, strict=True):
+                if span.ending and old in record.past and not (record.is_current and record.fact.text == old.text):
+                    for thread_id in {thread_id for thread_id, _ in old.sources} - {span.ending.thread_id}:
+                        found.setdefault(thread_id, []).append((record, old))
+        return found
+
+    @cached_property
     def pages(self) -> dict[str, list[Record]]:
         """By `page_key`: each record that is or was on the page."""
         pages: dict[str, list[Record]] = {}
-        for record in self.records:
-            if record not in self.overridden:
-                for key in {page_key(name) for fact in record.values for name in fact.about}:
-                    pages.setdefault(key, []).append(record)
+        for record in self.visible:
+            for key in {page_key(name) for fact in record.values for name in fact.about}:
+                pages.setdefault(key, []).append(record)
         return pages
 
     @cached_property
@@ -135,10 +174,6 @@ class Facts:
         for name in (name for each in self.current for name in each.fact.about):
             names[page_key(name)] = names.pop(page_key(name), name)
         return dict(reversed(names.items()))
-
-    def on_page(self, name: str) -> list[Record]:
-        """Its current facts."""
-        return [*on_page(self.pages.get(page_key(name), ()), name)]
 
 
 def on_page(records: Iterable[Record], name: str) -> Iterable[Record]:

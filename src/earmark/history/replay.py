@@ -8,9 +8,10 @@ from langchain_core.messages import BaseMessage
 
 from earmark.access import Access, shared_owners
 from earmark.context import prompt, rendering
-from earmark.context.plan import Mark, Note, Plan, Sources, request_checksum
+from earmark.context.plan import QUOTING, Mark, Note, Plan, Sources, refs, request_checksum
 from earmark.context.task import task_lines
 from earmark.context.window import shaped
+from earmark.facts import knowledge
 from earmark.history.sources import look_up
 from earmark.stores import transcript
 from earmark.stores.backend import Sql
@@ -18,7 +19,18 @@ from earmark.stores.threads import ThreadRow
 from earmark.types import Excerpt, Fact, Json
 
 Kind = Literal[
-    "system", "preference", "fact", "replaced", "pin", "summary", "task", "unfinished", "left_off", "recalled"
+    "system",
+    "preference",
+    "fact",
+    "replaced",
+    "page",
+    "pin",
+    "summary",
+    "task",
+    "unfinished",
+    "unread",
+    "left_off",
+    "recalled",
 ]
 
 
@@ -48,7 +60,7 @@ def replay(sql: Sql, thread: ThreadRow, receipt: Json) -> list[Replay]:
     found = []
     for plan in receipt.get("sent", ()):
         sources, access = Sources(), Access(thread.user, thread.id, shared=shared_owners(plan["shared"]))
-        look_up(sql, thread, access, plan, sources)
+        look_up(sql, thread, access, knowledge.facts(sql, access.reads("facts")), plan, sources)
         window = [
             each.message for start, stop in plan["spans"] for each in transcript.between(sql, thread, start, stop)
         ]
@@ -76,14 +88,14 @@ def _items(note: Note, sources: Sources) -> Iterator[Item]:
     for ref in (*note.get("replaced", ()), *note.get("facts", ())):
         fact = sources.facts.get(ref)
         yield Item("replaced" if ref in note.get("replaced", ()) else "fact", fact.text if fact else None, fact, ref)
+    yield from (Item("page", sources.texts.get(ref["checksum"])) for ref in refs([note], "names", "pages"))
     yield from (Item("pin", sources.texts.get(ref)) for ref in note.get("pins", ()))
     if "summary" in note:
         yield Item("summary", sources.texts.get(note["summary"][0]))
-    for quoted in (*note.get("left_off", ()), *note.get("recalled", ())):
-        kind: Kind = "left_off" if quoted in note.get("left_off", ()) else "recalled"
-        found = sources.excerpts.get(quoted["checksum"])
-        excerpt = replace(found, outdated=quoted["outdated"]) if found else None
-        yield Item(kind, excerpt.text if excerpt else None, excerpt, quoted)
+    for kind in QUOTING:
+        for quoted in refs([note], kind):
+            excerpt = sources.quoted(quoted)
+            yield Item(kind, excerpt.text if excerpt else None, excerpt, quoted)
     yield from (_task("unfinished", ref["checksum"], sources) for ref in note.get("unfinished", ()))
     if "task" in note:
         yield _task("task", note["task"][0], sources)

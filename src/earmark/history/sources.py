@@ -6,12 +6,13 @@ from typing import Any
 from earmark.access import Access
 from earmark.context.layout import as_shown
 from earmark.context.notes import without_last_result
-from earmark.context.plan import ExcerptRef, Plan, PreferenceRef, Sources, TaskRef, fact_id, refs
+from earmark.context.plan import QUOTING, ExcerptRef, Plan, PreferenceRef, Sources, TaskRef, fact_id, refs
+from earmark.facts import views
+from earmark.facts.records import Facts
 from earmark.learning.stated import read_stated
 from earmark.preferences import saved
 from earmark.preferences.precedence import resolved
 from earmark.preferences.specs import sifted
-from earmark.search import showing
 from earmark.stores import journal, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
@@ -19,11 +20,11 @@ from earmark.text.messages import full_text, role_of, text_of
 from earmark.types import Excerpt, Fact
 
 
-def look_up(sql: Sql, thread: ThreadRow, access: Access, plan: Plan, sources: Sources) -> dict[str, Fact]:
+def look_up(sql: Sql, thread: ThreadRow, access: Access, facts: Facts, plan: Plan, sources: Sources) -> dict[str, Fact]:
     """Add to `sources` what it lacks, as far as `access` may read it. Return the current value of each fact."""
     notes = plan["notes"]
     _preferences(sql, thread, access, [*refs(notes, "preferences", "manner")], sources)
-    _excerpts(sql, thread, access, [*refs(notes, "left_off", "recalled")], sources)
+    _excerpts(sql, thread, access, [*refs(notes, *QUOTING)], sources)
     _unfinished(sql, access, [*refs(notes, "unfinished")], sources)
     texts = {*plan["system"], *plan["pins"], *refs(notes, "pins")}
     texts |= {note["summary"][0] for note in notes if "summary" in note}
@@ -34,13 +35,15 @@ def look_up(sql: Sql, thread: ThreadRow, access: Access, plan: Plan, sources: So
             break
         keep_state(change, sources)
 
-    ids = dict.fromkeys(map(fact_id, refs(notes, "facts")))
-    wanted, current = [(each, key) for each in access.reads("facts") for key in ids], {}
-    for (namespace, _), history in zip(wanted, showing.histories(sql, wanted) if wanted else (), strict=True):
-        for fact in (as_shown(namespace, each) for each in history):
-            sources.fact(fact)
-            if not fact.until:
-                current[fact.id] = fact
+    for ref in refs(notes, "names", "pages"):
+        if view := views.view_of(ref, facts):
+            sources.text(views.text_of(facts, view))
+    current = {}
+    for record in filter(None, map(facts.get, {*map(fact_id, refs(notes, "facts", "replaced"))})):
+        for fact in record.values:
+            sources.fact(as_shown(record.namespace, fact))
+        if record.is_current:
+            current[record.id] = record.shown
     return current
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby, zip_longest
+from itertools import groupby
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -30,6 +30,7 @@ _LEAST_KNOWN_TOKENS, _PAGE_NAME_TOKENS = 1_500, 600
 _LOOK_BACK = 40  # Messages.
 _EARLIER, _EARLIER_CHARS = 2, 300
 _CLOSEST = 4  # Facts for each message.
+_TOUCHES = 0.3  # The score from which a message may bear on a fact.
 
 
 class Unread(NamedTuple):
@@ -149,9 +150,9 @@ def gather(database: Database, owner: str, rows: Sequence[Queued], window: int |
 
 def _likeliest(database: Database, owner: str, messages: Sequence[Unread], facts: Facts) -> list[Record]:
     """The facts that these messages may touch, best first."""
-    ranked = [database.search.closest_facts(owner, each.text, facts.texts, _CLOSEST) for each in messages]
-    by_rank = [each for same_rank in zip_longest(*ranked) for each in same_rank if each]
-    close = [facts.current[index] for index, bears in by_rank if bears]
+    ranked = (database.search.closest_facts(owner, facts, each.text, 4 * _CLOSEST).facts for each in messages)
+    scored = [each for found in ranked for each in [pair for pair in found if pair[0].is_current][:_CLOSEST]]
+    close = [*dict.fromkeys(each for each, score in sorted(scored, key=lambda pair: -pair[1]) if score >= _TOUCHES)]
     newest = facts.current[::-1]
     core = [each for each in newest if each.fact.core][:20]
     open_items = [each for each in newest if each.fact.kind == "item"][:30]

@@ -30,7 +30,7 @@ _DATE = re.compile(
 _CLOCK = re.compile(r"\b(\d\d?):(\d\d)\b")
 _FIGURE = re.compile(r"(\d+(?:[.,']\d+)*)(?: ?(k|m|bn|thousand|million|billion|grand)\b|(万))?", re.IGNORECASE)
 _SCALES = {"k": 3, "thousand": 3, "grand": 3, "万": 4, "m": 6, "million": 6, "bn": 9, "billion": 9}
-_WORD = re.compile(r"[^\W\d_]+")
+_WORD = re.compile(r"(?<![^\W_])[^\W\d_]+(?![^\W_])")  # The letters of a code, such as 9ZQ, are not a name.
 _OPENS = re.compile(r"(?:^|[.!?:;(\"'“‘–—-])\W*$")
 _AS_SUBJECT = re.compile(r"['’]s\b| (?:and|[a-z]+s)\b")
 

@@ -28,8 +28,9 @@ Answer with compact JSON, {"add":[...],"end":[...]}, leaving out empty fields. E
 "quote" (a few consecutive words, copied exactly from it).
 
 Add what the user tells or asks you to keep about their own life, people, tastes, plans, lists, figures and documents. \
-Skip small talk, questions, opinions on general topics, passing moods, fiction, role play, suppositions, and pasted \
-or ghost-written text. Most messages add nothing.
+Skip small talk, questions, opinions on general topics, passing moods, fiction, role play and suppositions. The "I" \
+of pasted or ghost-written text is not the user: keep only what it asks of them or arranges with them. Most messages \
+add nothing.
 - "text": one thing that can end alone, so each member of a list and each detail of a plan or document is its own \
 entry. It must stand alone: say whose or what it is, with names for pronouns and dates for "tomorrow". Keep times of \
 day and recurrence. Use only the user's names and figures, as written. Say only what holds now, not what held before.

@@ -1,22 +1,18 @@
 """What a request would say of the user's memory, as one string for a program that builds its own prompt."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from datetime import tzinfo
-
 from earmark.access import Access
 from earmark.context import layout, prompt
-from earmark.context.quoting import fitting_excerpts, quoted
+from earmark.context.quoting import fitting_excerpts, in_time_order, quoted
 from earmark.database import Database
 from earmark.errors import UsageError
+from earmark.facts import knowledge
 from earmark.preferences import saved
-from earmark.search import excerpts, showing
-from earmark.search.showing import Held
+from earmark.search import excerpts, selection
+from earmark.search.unread import unread
 from earmark.text.ids import storable
-from earmark.types import Fact
 
 # Each part's greatest share of what the parts before it left.
-_PREFERENCES, _FACTS = 0.4, 0.6
+_PREFERENCES, _FACTS, _PAGES, _UNREAD = 0.4, 0.5, 0.9, 0.6
 
 
 def briefing(database: Database, access: Access, text: str, tokens: int) -> str:
@@ -25,41 +21,33 @@ def briefing(database: Database, access: Access, text: str, tokens: int) -> str:
         raise UsageError(f"context needs the user's message as text, not {type(text).__name__}")
     if type(tokens) is not int or tokens < 0:
         raise UsageError("tokens must be a whole number that is not negative")
-    text, room = storable(text), tokens - prompt.size(prompt.context_block([]))
-    with database.backend.quick_read() as sql:
-        preferences = saved.in_force(sql, access)
-    zone = prompt.zone_of(preferences)
+    with database.backend.read() as sql:
+        preferences, facts = saved.in_force(sql, access), knowledge.facts(sql, access.reads("facts"))
+        waiting = unread(sql, access, facts)
+    text, zone, sections = storable(text), prompt.zone_of(preferences), list[str]()
+    now = database.now().astimezone(zone)
+
+    def room(share: float = 1) -> int:
+        return max(0, int((tokens - sum(map(prompt.size, [prompt.context_block([]), *sections]))) * share))
+
     lines = [
         prompt.defused(prompt.preference_line(key, each["value"]))
         for key, each in preferences.items()
         if each["source"] != "default"
     ]
-    sections = [prompt.section(prompt.PREFERENCES, prompt.within(prompt.PREFERENCES, lines, int(room * _PREFERENCES)))]
-    room -= prompt.size(sections[0])
+    sections.append(prompt.section(prompt.PREFERENCES, prompt.within(prompt.PREFERENCES, lines, room(_PREFERENCES))))
+    head = selection.head_facts(facts, now)
+    shown = layout.fitting_facts([each.shown for each in head], room(_FACTS), zone)
+    left = room() - sum(map(prompt.size, prompt.fact_sections(shown, zone))) - prompt.size(prompt.PAGES)
+    blank = selection.view_at(facts, "", now, int(left * _PAGES), can_read_on=False)
+    found = selection.select(database, access, facts, text, blank, shown=[each for each in head if each.shown in shown])
+    pages = prompt.section(prompt.PAGES, [*found.pages.values()])
+    shown = layout.fitting_facts([*shown, *(each.shown for each in found.facts)], room() - prompt.size(pages), zone)
+    sections += [*map(prompt.defused, prompt.fact_sections(knowledge.by_time(shown), zone)), pages]
+    waiting = fitting_excerpts(prompt.UNREAD, waiting, room(_UNREAD), zone)
+    sections.append(quoted(prompt.UNREAD, waiting, zone))
 
-    found, _ = excerpts.unasked(database, access, text, shown=[], opening=True, tokens=max(room, 0), zone=zone)
-    facts = _facts(database, access, text, int(room * _FACTS) if found else room, zone)
-    about = [*map(prompt.defused, prompt.fact_sections(facts, zone))]
-    room -= sum(map(prompt.size, about))
-    found = fitting_excerpts(prompt.RECALLED, found, room, zone, shown=prompt.joined(about))
-    sections += [*about, quoted(prompt.RECALLED, found, zone)]
+    quotes, _ = excerpts.unasked(database, access, text, shown=[], opening=True, tokens=room(), zone=zone, beside=found)
+    quotes = fitting_excerpts(prompt.RECALLED, quotes, room(), zone, shown=prompt.joined(sections))
+    sections.append(quoted(prompt.RECALLED, in_time_order(quotes), zone))
     return prompt.context_block(sections) if any(sections) else ""
-
-
-def _facts(database: Database, access: Access, text: str, tokens: int, zone: tzinfo) -> list[Fact]:
-    """All of them if they fit. Otherwise the core ones, those closest to the text, and the newest. Oldest first."""
-
-    def fitting(held: Sequence[Held], tokens: int) -> list[Fact]:
-        return layout.fitting_facts([layout.as_shown(*each) for each in held], tokens, zone)
-
-    most = max(1, tokens // layout.TOKENS_PER_FACT)
-    with database.backend.quick_read() as sql:
-        newest, core, total = showing.standing(sql, access, most)
-    if len(facts := fitting(newest, tokens)) == total:
-        return facts
-    with database.backend.quick_read() as sql:  # Shared knowledge must not crowd out the user's own facts.
-        newest, core, _ = showing.standing(sql, replace(access, shared=()), most)
-    closest = showing.closest(database, access, text, most, fill=True)
-    others = [layout.as_shown(*each) for each in (*closest, *reversed(newest))]
-    facts = layout.fitting_facts([*fitting(core, tokens // 2), *others], tokens, zone)
-    return sorted(facts, key=lambda fact: fact.time.timestamp() if fact.time else 0)

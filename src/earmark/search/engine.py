@@ -11,10 +11,13 @@ from langchain_core.embeddings import Embeddings
 
 from earmark.access import Access
 from earmark.errors import ModelError, UsageError
+from earmark.facts import knowledge
+from earmark.facts.records import Facts, Record
 from earmark.search.index import large
 from earmark.search.index.embedder import Embedder, Space, chosen
+from earmark.search.index.fact_texts import texts_of
 from earmark.search.index.upgrading import upgrade
-from earmark.search.query.cues import is_english
+from earmark.search.query.cues import chatter, is_english
 from earmark.search.query.queries import Query, clipped, read_query, without_names
 from earmark.search.ranking import choosing
 from earmark.search.ranking.candidates import Lookup, Wanted
@@ -26,6 +29,7 @@ from earmark.stores.index import passages, unindexed, vectors
 from earmark.stores.index.passages import Owner, View
 from earmark.stores.threads import ThreadRow
 from earmark.text.passages import Passage, code
+from earmark.text.terms import content_terms
 from earmark.types import Entry, Excerpt
 
 if TYPE_CHECKING:
@@ -34,11 +38,19 @@ if TYPE_CHECKING:
 
 Progress = Callable[[int, int], None]  # Called with how many passages are done, and of how many.
 
+BEARS_ON = 0.27  # The score from which a fact or a page's name has to do with a message.
 _CATCH_UP = 256  # How many passages an explicit search embeds first. Any others are found by keyword meanwhile.
 _UPGRADE, _UPGRADE_BEFORE_REQUEST = 2000, 200  # How much work goes into a stale index at a time.
 _TYPICAL_SHORT, _TYPICAL_TOKENS = 100, 50  # The characters of a short message, and its tokens once it is quoted.
 _LEAST_ROOM = 200  # Tokens: enough for one passage of a long message.
 _MOST_UNASKED = 400  # Messages, however large the budget.
+
+
+class Closest(NamedTuple):
+    """Best first, each with its score."""
+
+    facts: list[tuple[Record, float]]  # Ended ones too.
+    pages: dict[str, float]  # By `page_key`, for the name alone.
 
 
 class _Extent(NamedTuple):
@@ -81,10 +93,13 @@ class Search:
         return passages.remove(self._backend, sql, thread, start, stop)
 
     def drop_fact_vectors(self, sql: Sql, user: str) -> None:
+        """Those of the facts that have gone."""
+        index = texts_of(knowledge.facts(sql, Access(user).reads("facts")))
+        texts = {*index.texts, *index.names, *index.entry_texts}
         if self._facts:
-            self._facts.clear(user)
+            self._facts.keep_only(user, texts)
         if owner := passages.owner_of(sql, user):
-            vectors.drop_facts(sql, owner)
+            vectors.keep_facts(sql, owner, {*map(vectors.fact_digest, texts)})
 
     def erase_user(self, sql: Sql, user: str) -> None:
         self.drop_fact_vectors(sql, user)
@@ -132,21 +147,27 @@ class Search:
 
         return all(self._vector_cache.catch_up(user, space, limit, advance) for user in users)
 
-    def rank_facts(self, user: str, query: str, texts: Sequence[str]) -> list[int]:
-        """The index of every text, closest first."""
-        return [index for index, _ in self.closest_facts(user, query, texts, len(texts))]
-
-    def closest_facts(self, user: str, query: str, texts: Sequence[str], limit: int) -> list[tuple[int, bool]]:
-        """The index of each of the closest texts, best first, and whether it bears on the query."""
-        if not texts:
-            return []
+    def closest_facts(self, user: str, facts: Facts, query: str, limit: int) -> Closest:
+        """Entries of amounts go by keyword alone: there may be thousands, and their page's name has their meaning."""
+        index = texts_of(facts)
+        if not facts.visible or not query.strip():
+            return Closest([], {})
         from earmark.search.ranking.fact_ranking import FactRanker, Meaning
 
         self._facts = self._facts or FactRanker()
         query, meaning = clipped(query), None
-        if len(texts) > 1 and (embedded := self._embedded(query)):
+        terms = content_terms(query) - chatter()
+        if embedded := self._embedded(query):
             meaning = Meaning(*embedded, lambda new: self._vector_cache.fact_vectors(user, embedded[0], new))
-        return self._facts.order(user, query, texts, meaning, limit)
+        best = self._facts.best((user, "facts"), terms, index.texts, meaning, limit)
+        names = self._facts.best((user, "pages"), terms, index.names, meaning, limit) if index.names else []
+        entries = (
+            self._facts.best((user, "amounts"), terms, index.entry_texts, None, limit // 4) if index.entries else []
+        )
+        records = [(index.records[at], score) for at, score in best] + [
+            (index.entries[at], score) for at, score in entries
+        ]
+        return Closest(sorted(records, key=lambda each: -each[1]), {index.names[at]: score for at, score in names})
 
     def recall(
         self,

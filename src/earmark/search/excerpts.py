@@ -8,13 +8,13 @@ from zoneinfo import ZoneInfo
 from langchain_core.messages import AIMessage, HumanMessage
 
 from earmark.access import Access, shared_name_of
-from earmark.context.prompt import zone_of
 from earmark.database import Database
 from earmark.facts import knowledge
 from earmark.preferences import saved
-from earmark.search import outdated, showing
+from earmark.search import outdated
 from earmark.search.query.cues import asks_how_it_was, chatter, is_follow_up
-from earmark.search.query.queries import clipped
+from earmark.search.query.queries import asks_for_reply, clipped
+from earmark.search.selection import Selection
 from earmark.stores import threads, transcript
 from earmark.text.clipping import leading
 from earmark.text.messages import role_of, text_of
@@ -24,6 +24,8 @@ from earmark.types import Excerpt
 
 _CANDIDATES = 8
 _FACTS, _CLOSEST_FACTS = 3, 30  # A search looks at the 30 closest facts, and returns up to 3.
+_BESIDE_PAGES, _BESIDE_SURE_PAGES = 600, 250  # Tokens.
+_COVERED_CHARS = 400
 _LEFT_OFF_MESSAGES, _LEFT_OFF_TOKENS = 6, 90
 
 
@@ -54,17 +56,43 @@ class Unasked(NamedTuple):
 
 
 def unasked(
-    database: Database, access: Access, query: str, *, shown: list[str], opening: bool, tokens: int, zone: ZoneInfo
+    database: Database,
+    access: Access,
+    query: str,
+    *,
+    shown: list[str],
+    opening: bool,
+    tokens: int,
+    zone: ZoneInfo,
+    beside: Selection,
 ) -> Unasked:
-    """`shown` has the ids of the window's messages. `opening` says that the query is a thread's first message."""
+    """`shown` has the ids of the window's messages. `opening` says that the query is a thread's first message.
+
+    Excerpts are for what no fact covers. So `beside` pages they get less room, and leave out what gave those pages.
+    """
     now = database.now().astimezone(zone)
+    if beside.pages and not asks_for_reply(query):
+        tokens = min(tokens, _BESIDE_SURE_PAGES if beside.is_sure else _BESIDE_PAGES)
     found = database.search.unasked(access, query, tokens=tokens, opening=opening, skip=shown, now=now)
     left_off = _left_off(database, access) if opening and is_follow_up(query) else []
     if not (found or left_off):
         return Unasked([], [])
     with database.backend.quick_read() as sql:
-        found, left_off = (showing.without_forgotten(sql, access, each) for each in (found, left_off))
+        facts = knowledge.facts(sql, access.reads("facts"))
+    on_pages = (record for view in beside.pages for record in facts.pages.get(view.key, ()))
+    covered = {source for record in on_pages for revision in record.revisions for source in revision.sources}
+    found = [each for each in found if not _is_needless(each, covered, for_reply=asks_for_reply(query))]
+    found, left_off = (outdated.without_forgotten(each, facts) for each in (found, left_off))
     return Unasked(_marked(database, access, found, keep_all=asks_how_it_was(clipped(query))), left_off)
+
+
+def _is_needless(excerpt: Excerpt, covered: set[tuple[str, str]], *, for_reply: bool) -> bool:
+    """Whether it is small talk, or a short message that a page has taken in, or a reply that may echo one."""
+    if not content_terms(excerpt.text) - chatter():
+        return True
+    if excerpt.role == "assistant":
+        return not for_reply and any(thread_id == excerpt.thread_id for thread_id, _ in covered)
+    return (excerpt.thread_id, excerpt.message_id) in covered and len(excerpt.text) <= _COVERED_CHARS
 
 
 def _saved_facts(database: Database, access: Access, query: str, now: datetime) -> list[Excerpt]:
@@ -73,26 +101,26 @@ def _saved_facts(database: Database, access: Access, query: str, now: datetime) 
     A fact in the user's own words is left out, since the message that it came from is found.
     """
     asked = content_terms(clipped(query)) - chatter()
-    closest = (
-        [each.fact for each in showing.closest(database, access, query, _CLOSEST_FACTS, fill=True)] if asked else []
-    )
+    with database.backend.quick_read() as sql:
+        facts = knowledge.facts(sql, access.reads("facts"))
+    closest = database.search.closest_facts(access.user, facts, query, _CLOSEST_FACTS).facts if asked else []
     return [
         Excerpt(fact.text, fact.message_id or "", fact.thread_id or "", fact.time or now, "fact")
-        for fact in closest
+        for fact in (record.fact for record, _ in closest if record.is_current)
         if fact.source != "user" and 2 * len(asked & content_terms(fact.text)) >= len(asked)
     ][:_FACTS]
 
 
 def _saved_zone(database: Database, access: Access) -> ZoneInfo:
     with database.backend.quick_read() as sql:
-        return zone_of(saved.in_force(sql, access))
+        return saved.zone(sql, access)
 
 
 def _marked(database: Database, access: Access, excerpts: Sequence[Excerpt], *, keep_all: bool = True) -> list[Excerpt]:
     if not excerpts:
         return []
     with database.backend.quick_read() as sql:
-        facts = [each.revisions for each in knowledge.facts(sql, access.reads("facts")).changed]
+        facts = knowledge.facts(sql, access.reads("facts"))
         loaded = knowledge.load_each(sql, access.reads("preferences"))
     preferences = (each for found in loaded.values() for each in found.values())
     return outdated.marked(excerpts, facts, preferences, keep_all=keep_all)

@@ -1,48 +1,73 @@
-"""Marks excerpts that state something the user has since changed."""
+"""Marks excerpts that state something the user has since changed, and leaves out what they asked to forget."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from functools import cache
 
-from earmark.facts.revisions import Revision, Revisions, spans
+from earmark.facts.records import Facts
+from earmark.facts.revisions import FORGOTTEN, Revision, Revisions, Span, spans
+from earmark.learning.own_words import fold, sentences
 from earmark.search.query.cues import chatter
 from earmark.text.terms import content_terms
 from earmark.types import Excerpt
 
 _MORE_FROM_USER, _MORE_IN_REPLY = 2, 12  # How many other telling terms count as saying something else.
 _NAME = re.compile(r"(?<=\s)(?:[A-Z]\w+|\d\w*)")
+_TIME_TO_REPLY = timedelta(minutes=10)  # The reply to a request to forget often repeats the fact.
+
+_Replaced = tuple[Span, Revision, set[str]]  # A value, the latest revision of its item, and the terms that changed.
 
 
 def marked(
-    excerpts: Sequence[Excerpt], facts: Iterable[Revisions], preferences: Iterable[Revisions], *, keep_all: bool = True
+    excerpts: Sequence[Excerpt], facts: Facts, preferences: Iterable[Revisions], *, keep_all: bool = True
 ) -> list[Excerpt]:
     """An excerpt is outdated if a replaced value came from it, or if it is older and names what changed.
 
-    Without `keep_all`, an outdated one is dropped unless it also says something else.
+    If it also says something else, only those parts are marked. Otherwise it is dropped, unless `keep_all`.
     """
-    terms = cache(content_terms)
+    replaced = [*facts.memo("replaced", lambda: [*_replaced_facts(facts)])]
+    replaced += [(span, each[-1], set()) for each in preferences for span in _replaced(spans(each), each[-1])]
+    terms, parts = cache(content_terms), defaultdict[Excerpt, list[tuple[int, int]]](list)
     old_terms: dict[Excerpt, set[str]] = defaultdict(set)
-    for is_fact, revisions in [*((True, each) for each in facts), *((False, each) for each in preferences)]:
-        if len(revisions) < 2:
-            continue
-        current = revisions[-1].value
-        for old, until in ((span.first, span.until) for span in spans(revisions)):
-            if until is None or old.value == current:
+    for excerpt in excerpts:
+        for span, latest, changed in replaced:
+            quote = span.first.quote or ""
+            if _is_source(excerpt, span.first) and quote in excerpt.text:
+                parts[excerpt].append((start := excerpt.text.index(quote), start + len(quote)))
+            elif changed and changed <= terms(excerpt.text) and _is_older(excerpt, span, latest):
+                each_sentence = sentences(fold(excerpt.text))
+                parts[excerpt] += [(a, b) for a, b in each_sentence if not changed.isdisjoint(terms(excerpt.text[a:b]))]
+            else:
                 continue
-            changed = _changed_terms(str(old.value), str(current or "")) if is_fact else set()
-            for excerpt in excerpts:
-                if _is_source(excerpt, revisions[-1]):
-                    continue
-                is_source = _is_source(excerpt, old) and (old.quote or "") in excerpt.text
-                if is_source or (changed and excerpt.time <= until and changed <= terms(excerpt.text)):
-                    old_terms[excerpt] |= content_terms(f"{old.value} {old.quote or ''}")
-    return [
-        replace(each, outdated=True) if each in old_terms else each
-        for each in excerpts
-        if keep_all or each not in old_terms or _says_more(each, old_terms[each])
-    ]
+            old_terms[excerpt] |= content_terms(f"{span.first.value} {quote}")
+    found = []
+    for each in excerpts:
+        if each not in old_terms:
+            found.append(each)
+        elif _says_more(each, old_terms[each]):
+            some = tuple(sorted({(a, b) for a, b in parts[each] if 0 < b - a < len(each.text.strip()) - 1}))
+            found.append(replace(each, outdated=True, outdated_parts=some if len(some) == len({*parts[each]}) else ()))
+        elif keep_all:
+            found.append(replace(each, outdated=True))
+    return found
+
+
+def _replaced(values: Sequence[Span], latest: Revision) -> Iterator[Span]:
+    return (span for span in values if span.ending and span.first.value != latest.value)
+
+
+def _replaced_facts(facts: Facts) -> Iterator[_Replaced]:
+    for record in facts.changed:
+        latest = record.revisions[-1]
+        for span in _replaced(record.spans, latest):
+            yield span, latest, _changed_terms(str(span.first.value), str(latest.value or ""))
+
+
+def _is_older(excerpt: Excerpt, span: Span, latest: Revision) -> bool:
+    return span.until is not None and excerpt.time <= span.until and not _is_source(excerpt, latest)
 
 
 def _says_more(excerpt: Excerpt, old: set[str]) -> bool:
@@ -60,3 +85,19 @@ def _is_source(excerpt: Excerpt, revision: Revision) -> bool:
 def _changed_terms(old: str, new: str) -> set[str]:
     kept = content_terms(new)
     return (content_terms(" ".join(_NAME.findall(old))) - kept) or (content_terms(old) - kept)
+
+
+def without_forgotten(excerpts: Sequence[Excerpt], facts: Facts) -> list[Excerpt]:
+    """Leave out what states a fact that the user has asked to forget: its source, the request, and any echo."""
+    kept = list(excerpts)
+    for record in facts.changed if kept else ():
+        if (ending := record.revisions[-1]).mark == FORGOTTEN and ending.time:
+            sources, until = {*record.fact.sources, *ending.sources}, ending.time + _TIME_TO_REPLY
+            telling = content_terms(record.fact.quote or record.fact.text) - chatter()
+            kept = [
+                each
+                for each in kept
+                if (each.thread_id, each.message_id) not in sources
+                and not (each.time <= until and telling and 2 * len(telling & content_terms(each.text)) >= len(telling))
+            ]
+    return kept

@@ -18,10 +18,12 @@ _KINDS = {
     "preference": "Preferences",
     "fact": "Facts",
     "replaced": "Facts marked as no longer true",
+    "page": "Pages",
     "pin": "Pins",
     "summary": "Summary of earlier messages",
     "task": "Task",
     "unfinished": "Unfinished tasks of other threads",
+    "unread": "Messages that waited for the learner",
     "left_off": "The end of the last thread",
     "recalled": "Recalled",
 }
@@ -71,7 +73,8 @@ def _items(request: Replay, labels: dict[str, str]) -> Iterator[str]:
                 place = one_line(labels.get(item.source.thread_id, "another thread"))
                 yield f'  {place}{", outdated" if item.source.outdated else ""}: "{one_line(item.text, _SHOWN)}"'
             else:
-                yield f"  {one_line(item.text, _SHOWN)}"
+                lines = item.text.splitlines() if kind == "page" else [item.text]
+                yield from (f"  {one_line(line, _SHOWN)}" for line in lines)
     if not request.exact:
         yield "Some of what was sent has been forgotten or edited since, so this is not all that the model saw."
 

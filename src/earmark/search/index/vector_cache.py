@@ -1,6 +1,5 @@
 """Keeps users' vectors up to date, in the database and in this process. Import this lazily: it loads numpy."""
 
-import hashlib
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
@@ -81,7 +80,7 @@ class VectorCache:
             yield copy.index
 
     def fact_vectors(self, user: str, space: Space, texts: Sequence[str]) -> list[bytes] | None:
-        digests = [hashlib.blake2s(text.encode(errors="replace"), digest_size=12).digest() for text in texts]
+        digests = [*map(vectors.fact_digest, texts)]
         with self._backend.read() as sql:
             owner = passages.owner_of(sql, user)
         if owner is None:

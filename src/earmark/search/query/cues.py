@@ -75,6 +75,12 @@ _HOW_IT_WAS = _any(
     r"|history|ever|ex)\b"
 )
 
+_ENDED = _any(
+    r"\b(?:(?:did|was|were|had)(?:n'?t)?|used to|previous\w*|old|former\w*|original\w*|earlier|history|ever|ex|already"
+    r"|before(?! (?:i|we|the|my|next|tomorrow|\w+day|\d))|(?:have|'ve) (?:i |we )?(?:done|\w+ed(?<!need)))\b"
+)
+_STILL_OPEN = _any(r"\b(?:left|remain\w*|still|outstanding)\b")
+
 _RESUMES = _any(
     r"\bwhere (?:were we|was i|did we (?:leave|stop|get))\b|\b(?:we|i) left off\b",
     rf"{_OPENER}(?:let'?s |shall we |can we )?(?:continue|resume|carry on|keep going|go on|pick (?:\w+ )?up where)\b",
@@ -148,6 +154,11 @@ def stance_of(sentence: str) -> Stance:
 def asks_how_it_was(message: str) -> bool:
     """Whether what is no longer true may answer it, as with "Where did I live before?"."""
     return bool(_HOW_IT_WAS.search(message))
+
+
+def looks_back(message: str) -> bool:
+    """Whether it may be asking for what has ended. "What have I got left?" is not."""
+    return bool(_ENDED.search(message)) and not _STILL_OPEN.search(message)
 
 
 def speaks_of_the_past(message: str) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 Period = tuple[float, float]  # Its start and stop, in seconds.
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _MONTH = (
     r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
     r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b\.?"
@@ -15,7 +15,7 @@ _MONTH = (
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>(?:19|20)\d\d)\b"
 # The most exact come first. Numbers that could be read either way round are tried day first.
-_FORMS = (
+FORMS = (
     rf"\b{_YEAR}[-/.](?P<month>\d\d?)[-/.]{_DAY}",
     rf"\b{_DAY}[-/.](?P<month>\d\d?)[-/.]{_YEAR}",
     rf"\b(?P<month>\d\d?)[-/.]{_DAY}[-/.]{_YEAR}",
@@ -25,14 +25,14 @@ _FORMS = (
     rf"\b(?:in|during|of|last|early|late|mid)[ -]{_MONTH}",
     rf"\b(?:in|during|of) {_YEAR}",
 )
-_COUNTS = ("a", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+COUNTS = ("a", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _RELATIVE = (
     r"\b(?:(?P<which>last|this|(?:the )?past) (?P<unit>weekend|week|month)"
-    rf"|(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)}) (?P<units>day|week)s? ago"
-    rf"|(?:last|on) (?P<weekday>{'|'.join(_WEEKDAYS)})"
+    rf"|(?P<count>\d{{1,3}}|{'|'.join(COUNTS)}) (?P<units>day|week)s? ago"
+    rf"|(?:last|on) (?P<weekday>{'|'.join(WEEKDAYS)})"
     r"|(?P<before>day before yesterday)|yesterday|last night|(?P<today>today|this (?:morning|afternoon|evening)))\b"
 )
-_PAST_TENSE = re.compile(r"\b(?:did|was|were|had|have|been|went|spent|said|told|\w+ed|recap|summar\w+)\b")
+PAST_TENSE = re.compile(r"\b(?:did|was|were|had|have|been|went|spent|said|told|\w+ed|recap|summar\w+)\b")
 _MOST = 3
 _YEARS_BACK = 3
 _ONE_DAY = timedelta(days=1)
@@ -49,9 +49,9 @@ def dates_in(query: str, now: datetime) -> Dates:
     days, words = [], []
     text = query.lower()
     found: list[tuple[datetime, datetime]] = []
-    for form in _FORMS:
+    for form in FORMS:
         for match in [*re.finditer(form, text)][:_MOST]:
-            if named := _named(match.groupdict(), now):
+            if named := named_periods(match.groupdict(), now):
                 found += named
                 words.append(match[0])
                 if match.groupdict().get("day"):
@@ -59,13 +59,13 @@ def dates_in(query: str, now: datetime) -> Dates:
                 text = text.replace(match[0], " ")
     relative = None if found else re.search(_RELATIVE, text)
     # "What is on today?" is not about what was said today.
-    if relative and (not (relative["today"] or relative["which"] == "this") or _PAST_TENSE.search(text)):
+    if relative and (not (relative["today"] or relative["which"] == "this") or PAST_TENSE.search(text)):
         found, words = [_relative(relative, now)], [relative[0]]
     periods = [(start.timestamp(), stop.timestamp()) for start, stop in found[: _MOST * (_YEARS_BACK + 1)]]
     return Dates(periods, days, " ".join(words))
 
 
-def _named(parts: dict[str, str | None], now: datetime) -> list[tuple[datetime, datetime]]:
+def named_periods(parts: dict[str, str | None], now: datetime) -> list[tuple[datetime, datetime]]:
     year, name, day = parts.get("year"), parts.get("month"), parts.get("day")
     month = 1 if name is None else int(name) if name.isdigit() else _MONTHS.index(name[:3]) + 1
     found = []
@@ -90,11 +90,11 @@ def _relative(match: re.Match[str], now: datetime) -> tuple[datetime, datetime]:
             return before, start
         return start if match["which"] == "this" else today - (start - before), today + _ONE_DAY
     if match["count"]:
-        back = int(match["count"]) if match["count"].isdigit() else _COUNTS.index(match["count"]) + 1
+        back = int(match["count"]) if match["count"].isdigit() else COUNTS.index(match["count"]) + 1
         if match["units"] == "week":
             return today - _ONE_DAY * (7 * back + 3), today - _ONE_DAY * (7 * back - 4)
     elif match["weekday"]:
-        back = (today.weekday() - _WEEKDAYS.index(match["weekday"])) % 7 or 7
+        back = (today.weekday() - WEEKDAYS.index(match["weekday"])) % 7 or 7
     else:
         back = 0 if match["today"] else 2 if match["before"] else 1
     return today - _ONE_DAY * back, today - _ONE_DAY * (back - 1)

@@ -48,6 +48,11 @@ def clipped(text: str) -> str:
     return text if len(text) <= MAX_CHARS else f"{text[: MAX_CHARS // 3]}\n{text[-MAX_CHARS * 2 // 3 :]}"
 
 
+def asks_for_reply(text: str) -> bool:
+    """Whether it asks what the assistant said."""
+    return _FOR_REPLY.search(clipped(text)) is not None
+
+
 def read_query(query: str, now: datetime, *, brief: bool) -> Query:
     """`now` is in the user's time zone. `brief` keeps fewer terms, for the search that runs on every turn."""
     text = clipped(query)
@@ -78,7 +83,7 @@ def read_query(query: str, now: datetime, *, brief: bool) -> Query:
         tuple(dates.periods),
         tuple(frozenset(terms_of(words)) for words in dates.days),
         for_time=bool(_FOR_TIME.search(text)),
-        for_reply=bool(_FOR_REPLY.search(text)),
+        for_reply=asks_for_reply(text),
         past=any(map(speaks_of_the_past, questions)),
         long=len(query) > _SELF_CONTAINED,
     )

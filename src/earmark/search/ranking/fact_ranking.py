@@ -3,7 +3,7 @@
 import math
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +12,10 @@ from earmark.search.index.embedder import Space
 from earmark.search.index.vectors import stacked
 from earmark.text.terms import content_terms
 
-_KEYWORDS = 0.1  # What a fact with all of the request's terms gains, on the scale of likeness.
-_BEARS_ON = 0.25
-_KEPT_USERS = 64
+_WITH_MEANING = 0.3  # What a fact with all of the request's terms gains, on the scale of likeness.
+_WITHOUT_MEANING = 0.6  # The same where terms are all that there is, as a root, so that a part of them counts too.
+_PADDING = 20  # Added to the count of facts, so that a few give sound weights too.
+_KEPT_TABLES = 128
 
 
 class Meaning(NamedTuple):
@@ -29,33 +30,35 @@ class FactRanker:
     """The same facts are ranked on every turn, so each user's are kept as a table."""
 
     def __init__(self) -> None:
-        self._tables: dict[str, _Table] = {}
+        self._tables: dict[tuple[str, str], _Table] = {}
         self._lock = threading.Lock()
 
-    def clear(self, user: str) -> None:
+    def keep_only(self, user: str, texts: Collection[str]) -> None:
         with self._lock:
-            self._tables.pop(user, None)
+            tables = [table for (owner, _), table in self._tables.items() if owner == user]
+        for table in tables:
+            with table.lock:
+                table.keep_only(texts)
 
-    def order(
-        self, user: str, query: str, texts: Sequence[str], meaning: Meaning | None, limit: int
-    ) -> list[tuple[int, bool]]:
-        """The index of each of the closest texts, and whether it bears on the request. Equals keep their order."""
+    def best(
+        self, table_name: tuple[str, str], terms: set[str], texts: Sequence[str], meaning: Meaning | None, limit: int
+    ) -> list[tuple[int, float]]:
+        """The index and score of each of the closest texts. Of equals, the last comes first."""
         with self._lock:
-            table = self._tables.pop(user, None)
-            if table is None or len(table.rows) > 2 * len(texts) + 100:  # Most of its facts have gone.
+            table = self._tables.pop(table_name, None)
+            if table is None or len(table.texts) > 2 * len(texts) + 100:  # Most of its facts have gone.
                 table = _Table()
-            self._tables[user] = table
-            if len(self._tables) > _KEPT_USERS:
+            self._tables[table_name] = table
+            if len(self._tables) > _KEPT_TABLES:
                 del self._tables[next(iter(self._tables))]
         with table.lock:
             rows = table.rows_of(texts)
-            keywords, likeness = table.keyword_scores(query, rows), table.likeness(meaning, rows) if meaning else None
-        scores = keywords if likeness is None else keywords + likeness
+            shares, likeness = table.term_shares(terms, rows), table.likeness(meaning, rows) if meaning else None
+        scores = _WITHOUT_MEANING * np.sqrt(shares) if likeness is None else likeness + _WITH_MEANING * shares
         least = np.partition(scores, -limit)[-limit] if len(scores) > limit else -np.inf
-        best = np.flatnonzero(scores >= least)
+        best = np.flatnonzero((scores >= least) & (scores > 0))[::-1]
         best = best[np.argsort(-scores[best], kind="stable")[:limit]]
-        bears = scores[best] >= (_KEYWORDS / 2 if likeness is None else _BEARS_ON)
-        return list(zip(best.tolist(), bears.tolist(), strict=True))
+        return list(zip(best.tolist(), scores[best].tolist(), strict=True))
 
 
 class _Table:
@@ -63,42 +66,53 @@ class _Table:
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.rows: dict[str, int] = {}
+        self.texts: list[str] = []  # Empty where a fact has been deleted.
+        self._rows: dict[str, int] = {}
         self._holders: defaultdict[str, list[int]] = defaultdict(list)  # The rows that have each term.
         self._last: tuple[Sequence[str], np.ndarray] | None = None
         self._space: Space | None = None
         self._vectors, self._embedded = np.empty((0, 0), np.float32), 0
 
+    def keep_only(self, texts: Collection[str]) -> None:
+        for text in self._rows.keys() - texts:
+            row = self._rows.pop(text)
+            self.texts[row], self._last = "", None
+            for term in content_terms(text):
+                self._holders[term].remove(row)
+                if not self._holders[term]:
+                    del self._holders[term]
+
     def rows_of(self, texts: Sequence[str]) -> np.ndarray:
         if self._last is None or self._last[0] is not texts:
-            for text in sorted(set(texts).difference(self.rows)):
-                row = self.rows[text] = len(self.rows)
+            for text in sorted(set(texts).difference(self._rows)):
+                row = self._rows[text] = len(self.texts)
+                self.texts.append(text)
                 for term in content_terms(text):
                     self._holders[term].append(row)
-            self._last = texts, np.fromiter(map(self.rows.__getitem__, texts), np.intp, len(texts))
+            self._last = texts, np.fromiter(map(self._rows.__getitem__, texts), np.intp, len(texts))
         return self._last[1]
 
-    def keyword_scores(self, query: str, rows: np.ndarray) -> np.ndarray:
-        scores, weights = np.zeros(len(rows)), []
-        for term in sorted(content_terms(query) & self._holders.keys()):
-            holds = np.zeros(len(self.rows), bool)
-            holds[self._holders[term]] = True
-            if count := int(holds[rows].sum()):
-                weights.append(math.log(1 + len(rows) / count))
-                scores += weights[-1] * holds[rows]
-        return scores * _KEYWORDS / (math.hypot(*weights) or 1)
+    def term_shares(self, terms: set[str], rows: np.ndarray) -> np.ndarray:
+        """How much of the request each row holds. Rare terms weigh more, and those that no row has weigh half."""
+        found, weights = np.zeros(len(self.texts)), 0.0
+        for term in sorted(terms):
+            holders = self._holders.get(term, [])
+            weight = math.log(1 + (len(rows) + _PADDING) / max(len(holders), 1)) / (1 if holders else 2)
+            found[holders] += weight
+            weights += weight
+        return np.asarray(found[rows] / (weights or 1))
 
     def likeness(self, meaning: Meaning, rows: np.ndarray) -> np.ndarray | None:
         if self._space != meaning.space:
             self._space, self._embedded = meaning.space, 0
             self._vectors = np.empty((0, len(meaning.vector)), np.float32)
-        if self._embedded < len(self.rows):
-            if (found := meaning.of_facts([*self.rows][self._embedded :])) is None:
+        if self._embedded < len(self.texts):
+            if (found := meaning.of_facts(self.texts[self._embedded :])) is None:
                 return None
-            if len(self._vectors) < len(self.rows):
-                self._vectors = np.resize(self._vectors, (len(self.rows) + 64, len(meaning.vector)))
-            self._vectors[self._embedded : len(self.rows)] = _unit(found)
-            self._embedded = len(self.rows)
+            if len(self._vectors) < len(self.texts):
+                self._vectors = np.resize(self._vectors, (len(self.texts) + 64, len(meaning.vector)))
+            self._vectors[self._embedded : len(self.texts)] = _unit(found)
+            self._embedded = len(self.texts)
         # Not `@`: BLAS would wake a pool of spinning threads for so small a product.
         cosines = np.einsum("ij,j->i", self._vectors[: self._embedded], _unit([meaning.vector])[0])[rows]
         return np.asarray((cosines - meaning.space.floor) / (1 - meaning.space.floor))

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, Field, StrictBool, StrictInt, StrictStr, TypeAdapter, ValidationError, create_model
 
-from earmark.context.plan import Plan, refs
+from earmark.context.plan import QUOTING, Plan, refs
 from earmark.context.task import check_shape
 from earmark.errors import FormatError, UsageError
 from earmark.facts.checking import checked_details
@@ -171,7 +171,11 @@ def _check_plan(plan: Plan) -> None:
         raise Malformed("a plan must have a note, and room for the window, the summary and the facts")
     shape, marks = plan["shape"], [plan["last"], *plan["requests"]]
     pairs = [*plan["spans"], *shape["clips"], *shape["merged"]]
-    pairs += [ref["span"] for ref in refs(plan["notes"], "left_off", "recalled")]
+    pairs += [ref["span"] for ref in refs(plan["notes"], *QUOTING)]
+    pairs += [part for ref in refs(plan["notes"], *QUOTING) for part in ref.get("parts", ())]
+    for ref in refs(plan["notes"], "names", "pages"):
+        _checked(list[date], [ref["today"], *ref["days"]], "a page's days")
+        _within(ref["offset"], -1439, 1439, "a page's offset")
     numbers = [*plan["skipped"], *(mark[key] for mark in marks for key in ("messages", "notes"))]
     for note in plan["notes"]:
         numbers.append(note.get("at", -1))

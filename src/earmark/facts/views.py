@@ -1,0 +1,247 @@
+"""A page as a model reads it. The same view of the same revisions always gives the same text."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, timedelta, timezone
+from typing import NamedTuple
+
+from earmark.access import shared_name_of
+from earmark.context import prompt
+from earmark.context.plan import PageRef, checksum
+from earmark.facts.records import Facts, Record, on_page
+from earmark.facts.sums import Days, sum_lines
+from earmark.text.ids import page_key
+from earmark.text.messages import dumps
+from earmark.text.tokens import count_text
+from earmark.types import Fact
+
+CALENDAR, NAMES = " calendar", " names"  # Views that are no page. No page's key begins with a space.
+
+_LATEST_ENTRIES, _LATEST_PAST_EVENTS = 8, 5
+_KEPT_VIEWS = 128
+_MORE_TOKENS = 30  # For the line that says what is left out, apart from the page's name.
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_RECURS = re.compile(r"\b(?:every|each|weekly|daily|fortnightly|monthly|weekdays|weekends|[a-z]+days)\b")
+_ENDINGS = {"changed": "true until", "done": "done", "cancelled": "cancelled", "wrong": "a mistake, corrected"}
+
+
+class View(NamedTuple):
+    key: str  # A page's key, CALENDAR or NAMES.
+    as_of: int
+    today: date
+    offset: int  # The user's time zone, in minutes from UTC.
+    tokens: int
+    days: Days | None = None  # The period that was asked about.
+    past: bool = False  # Whether to show what has ended.
+    first: tuple[str, ...] = ()  # The ids of the facts that matter most. If not all fit, only these are shown.
+    skip: int | None = None  # For a reader who pages through every entry: how many they have seen.
+    can_read_on: bool = True
+    with_ids: bool = False
+
+    def reference(self, text: str) -> PageRef:
+        return PageRef(
+            page=checksum(self.key),
+            as_of=self.as_of,
+            today=self.today.isoformat(),
+            offset=self.offset,
+            tokens=self.tokens,
+            days=[day.isoformat() for day in self.days or ()],
+            past=self.past,
+            first=[*self.first],
+            can_read_on=self.can_read_on,
+            checksum=checksum(text),
+        )
+
+
+def view_of(ref: PageRef, facts: Facts) -> View | None:
+    """None if there is no such page any more."""
+    key = facts.memo("keys", lambda: {checksum(key): key for key in (CALENDAR, NAMES, *facts.pages)}).get(ref["page"])
+    if key is None:
+        return None
+    days = [*map(date.fromisoformat, ref["days"])]
+    fixed = key, ref["as_of"], date.fromisoformat(ref["today"]), ref["offset"], ref["tokens"]
+    period = (days[0], days[-1]) if days else None
+    return View(*fixed, period, ref["past"], tuple(ref["first"]), can_read_on=ref["can_read_on"])
+
+
+def text_of(facts: Facts, view: View) -> str:
+    """Empty if there is nothing to show, or no room."""
+    kept: dict[View, str] = facts.memo("views", dict)
+    if (text := kept.get(view)) is None:
+        if len(kept) >= _KEPT_VIEWS:
+            kept.clear()
+        text = kept[view] = prompt.defused(_names(facts, view) if view.key == NAMES else _page(facts, view))
+    return text
+
+
+def records_of(facts: Facts, key: str) -> Sequence[Record]:
+    if key == CALENDAR:
+        return facts.memo("dated", lambda: [each for each in facts.visible if any(map(_is_timed, each.values))])
+    return facts.visible if key == NAMES else facts.pages.get(key, [])
+
+
+def _as_stored(facts: Facts, view: View) -> list[Record]:
+    return [*filter(None, (each.as_of(view.as_of) for each in records_of(facts, view.key)))]
+
+
+def _names(facts: Facts, view: View) -> str:
+    filed = (each for each in reversed(_as_stored(facts, view)) if each.is_current and each.is_filed)
+    names = [*{page_key(name): name for each in filed for name in each.fact.about}.values()]
+    shown, room = [], view.tokens - _MORE_TOKENS
+    for name in names:
+        if (room := room - count_text(name) - 1) < 0:
+            break
+        shown.append(name)
+    more = f"; and {len(names) - len(shown):,} more" if len(shown) < len(names) else ""
+    return f"Pages{' that recall can read' if view.can_read_on else ''}: {'; '.join(shown)}{more}" if shown else ""
+
+
+def _page(facts: Facts, view: View) -> str:
+    records = _as_stored(facts, view)
+    if view.key == CALENDAR:
+        current = [each for each in records if each.is_current and view.days and _falls_in(each.fact, view.days)]
+        name, heading = "", "Events from {:%A %Y-%m-%d} to {:%A %Y-%m-%d}".format(*view.days or (view.today,) * 2)
+        return _fitted(view, name, heading, [], sorted(current, key=lambda each: each.fact.date or date.max), [], 0)
+    current = [*on_page(records, view.key)]
+    names = (name for each in records for fact in each.values for name in fact.about)
+    if not (name := next((name for name in names if page_key(name) == view.key), "")):
+        return ""
+    sums = [*sum_lines([each.fact for each in current], view.today, view.days)] if not view.skip else []
+    shown = _in_order(current, view)
+    ended = [_ended_line(fact, view) for each in records for fact in _ended(each, view)] if view.past else []
+    left_out = sum(not each.fact.is_over(view.today) for each in current) - len(shown)
+    return _fitted(
+        view, name, f"Page {dumps(name)}", sums, shown, ended[::-1], 0 if view.skip is not None else left_out
+    )
+
+
+def _in_order(current: Sequence[Record], view: View) -> list[Record]:
+    """Goals, facts and items, then coming events, then the latest entries and past events."""
+
+    def is_asked(record: Record) -> bool:
+        return view.days is not None and view.days[0] <= (record.fact.date or date.min) <= view.days[1]
+
+    def latest(records: Iterable[Record], most: int) -> list[Record]:
+        ordered = sorted(records, key=lambda each: each.fact.date or date.min)[::-1]
+        if view.skip is not None:
+            return [each for each in ordered if view.days is None or is_asked(each)]
+        asked = [each for each in ordered if is_asked(each)][: 2 * most]
+        return [*dict.fromkeys([*(asked or ordered[:most]), *(each for each in ordered if each.id in view.first)])]
+
+    holding = [each for each in current if not each.fact.is_over(view.today)]
+    lasting = sorted(
+        (each for each in holding if each.fact.kind in ("fact", "item")), key=lambda e: e.fact.amount is None
+    )
+    events = [each for each in holding if each.fact.kind == "event"]
+    coming = sorted((each for each in events if not _is_past(each.fact, view)), key=lambda e: e.fact.date or date.max)
+    entries = latest((each for each in current if each.fact.kind == "amount"), _LATEST_ENTRIES)
+    return [*lasting, *coming, *entries, *latest((each for each in events if each not in coming), _LATEST_PAST_EVENTS)]
+
+
+def _ended(record: Record, view: View) -> Iterator[Fact]:
+    """A value that only moved, or gained a detail, has not ended for a reader."""
+    now = record.fact if record.is_current else None
+    for fact in (*record.past, *([now] if now and now.kind != "amount" and now.is_over(view.today) else [])):
+        if view.key in map(page_key, fact.about) and (fact is now or not (now and now.text == fact.text)):
+            yield fact
+
+
+def _fitted(
+    view: View, name: str, heading: str, sums: list[str], shown: list[Record], ended: list[str], left_out: int
+) -> str:
+    goals = sum(each.fact.kind == "fact" and each.fact.amount is not None for each in shown) if sums else 0
+    room = view.tokens - count_text(heading) - _MORE_TOKENS - count_text(name)
+    sums = _within(sums, room * 2 // 3)
+    room -= sum(count_text(line) + 1 for line in sums)
+    skip, total = view.skip or 0, len(shown) + len(ended)
+    lines = _within(_lines(shown[skip:], ended[max(0, skip - len(shown)) :], view), room)
+    if view.first and len(lines) < len(shown) and not sums:
+        lines = _within(_lines([each for each in shown if each.id in view.first], [], view), room)
+    if not (lines or sums):
+        return ""
+    more = max(0, left_out) + total - skip - len(lines)
+    how = f": recall(page={dumps(name)}, offset={skip + len(lines) if view.skip is not None else 0}) reads on"
+    last = [f"({more:,} more not shown{how if view.can_read_on and name else ''})"] if more > 0 else []
+    return "\n".join([f"{heading}{'' if last else ', complete'}:", *lines[:goals], *sums, *lines[goals:], *last])
+
+
+def _lines(records: Sequence[Record], ended: Sequence[str], view: View) -> Iterator[str]:
+    yield from (_line(each, view) for each in records)
+    yield from ended
+
+
+def _within(lines: Iterable[str], tokens: int) -> list[str]:
+    kept = []
+    for line in lines:
+        if (tokens := tokens - count_text(line) - 1) < 0:
+            break
+        kept.append(line)
+    return kept
+
+
+def _line(record: Record, view: View) -> str:
+    fact = record.fact
+    marks = _details(fact, view)
+    if fact.source != "model" and fact.kind == "fact" and fact.time:  # Its words may say "tomorrow" or "now".
+        marks.append(f"as of {_day(fact, view)}")
+    marks += ["imported"] if fact.source == "imported" else []
+    marks += ["from the application"] if shared_name_of(record.namespace.user) else []
+    marks += [f"id {fact.id}"] if view.with_ids else []
+    return prompt.bullet(f"{'[ ] ' if fact.kind == 'item' else ''}{fact.text}{_bracketed(marks)}")
+
+
+def _ended_line(fact: Fact, view: View) -> str:
+    until = fact.until.astimezone(timezone(timedelta(minutes=view.offset))).date() if fact.until else fact.expires
+    how = f"{_ENDINGS[fact.ended or 'changed']} {until}{', not counted' if fact.kind == 'amount' else ''}"
+    return prompt.bullet(f"[ENDED: {how}] {fact.text}{_bracketed([f'said {_day(fact, view)}'] if fact.time else [])}")
+
+
+def _details(fact: Fact, view: View) -> list[str]:
+    """Those that its text does not give."""
+    marks = []
+    if fact.amount is not None and f"{fact.amount:f}" not in fact.text.replace(",", ""):
+        marks.append(f"{fact.amount:f} {fact.unit or ''}".strip() + (f" a {fact.period}" if fact.period else ""))
+    if fact.date and fact.date.isoformat() not in fact.text:
+        marks.append(fact.date.isoformat())
+    if fact.kind == "event" and fact.date and not _recurs(fact):
+        marks.append("past" if _is_past(fact, view) else f"{fact.date:%A}")
+    return marks + ([f"until {fact.expires}"] if fact.expires and fact.expires != fact.date else [])
+
+
+def _bracketed(marks: Sequence[str]) -> str:
+    return f" ({', '.join(marks)})" if marks else ""
+
+
+def _day(fact: Fact, view: View) -> date | None:
+    return fact.time.astimezone(timezone(timedelta(minutes=view.offset))).date() if fact.time else None
+
+
+def _is_past(event: Fact, view: View) -> bool:
+    return (event.expires or (None if _recurs(event) else event.date) or date.max) < view.today
+
+
+def _recurs(fact: Fact) -> bool:
+    text = fact.text.lower()
+    words = {*_RECURS.findall(text)}
+    plurals = {f"{day}s" for day in _WEEKDAYS} | {"weekdays", "weekends"}
+    return bool(words & plurals or {word for word in words if not word.endswith("days")})
+
+
+def _is_timed(fact: Fact) -> bool:
+    if fact.kind == "fact":
+        names_a_day = any(day in fact.text.lower() for day in (*_WEEKDAYS, "weekday", "weekend"))
+        return fact.amount is None and (bool(fact.date and fact.expires) or (names_a_day and _recurs(fact)))
+    return fact.kind == "event" or (fact.kind == "item" and fact.date is not None)
+
+
+def _falls_in(fact: Fact, days: Days) -> bool:
+    """An event that recurs on no named weekday, or has no date, may fall on any day."""
+    first, last = days
+    if not _is_timed(fact) or (fact.date or date.min) > last or (fact.expires or date.max) < first:
+        return False
+    if fact.date and not _recurs(fact):
+        return (fact.expires or fact.date) >= first
+    named = {number for number, day in enumerate(_WEEKDAYS) if day in fact.text.lower()}
+    asked = {(first.weekday() + later) % 7 for later in range(min(7, (last - first).days + 1))}
+    is_range = re.search(r"day(?: to | through |\W?[-–]\W?)[a-z]+day", fact.text.lower())
+    return not named or bool(is_range) or bool(named & asked)

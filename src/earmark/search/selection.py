@@ -1,0 +1,129 @@
+"""Chooses the facts and pages that a request shows. No chat model is called."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from earmark.access import Access, shared_name_of
+from earmark.context import prompt
+from earmark.database import Database
+from earmark.facts import views
+from earmark.facts.records import Facts, Record
+from earmark.facts.views import CALENDAR, NAMES, View
+from earmark.search.engine import BEARS_ON
+from earmark.search.query.cues import chatter, looks_back
+from earmark.search.query.periods import days_asked
+from earmark.search.query.queries import clipped
+from earmark.text.ids import page_key
+from earmark.text.terms import content_terms
+from earmark.types import minutes_from_utc
+
+_FEW = 15  # Rules cannot tell which facts matter. While they have saved no more than this many, all are shown.
+_NAMES_TOKENS, _CALENDAR_TOKENS = 130, 600
+_PAGE_TOKENS, _ALL_PAGES_TOKENS = 700, 1_200  # But a page that is asked for by name, or a list, may take all the room.
+_CANDIDATES, _MOST_PAGES, _MOST_FACTS = 40, 5, 8
+_MARGIN = 0.17  # A page that scores this far below the best adds nothing to it.
+_NAMED, _SURE = 0.6, 0.5
+_NAME_BONUS = 0.08
+
+
+@dataclass
+class Selection:
+    pages: dict[View, str] = field(default_factory=dict)  # Each with its text, best first.
+    facts: list[Record] = field(default_factory=list)  # Those that bear on the message, and are on no such page.
+    is_sure: bool = False  # Whether a page is plainly what the message is about.
+
+
+def head_facts(facts: Facts, now: datetime) -> list[Record]:
+    """Those for every request, the most needed first."""
+
+    def choose() -> list[Record]:
+        loose = [each for each in reversed(facts.current) if not (each.is_filed or each.fact.core)]
+        own = [each for each in loose if not shared_name_of(each.namespace.user)]
+        shared = [each for each in loose if shared_name_of(each.namespace.user)]
+        core = [each for each in reversed(facts.current) if each.fact.core]
+        return [*core, *(each for group in (own, shared) if len(group) <= _FEW for each in group)]
+
+    return [each for each in facts.memo("head", choose) if not each.fact.is_over(now.date())]
+
+
+def view_at(facts: Facts, key: str, now: datetime, tokens: int, *, can_read_on: bool) -> View:
+    return View(key, facts.last_saved, now.date(), minutes_from_utc(now), tokens, can_read_on=can_read_on)
+
+
+def page_names(facts: Facts, now: datetime, tokens: int, *, can_read_on: bool) -> dict[View, str]:
+    view = view_at(facts, NAMES, now, min(tokens, _NAMES_TOKENS), can_read_on=can_read_on)
+    return {view: text} if (text := views.text_of(facts, view)) else {}
+
+
+def select(
+    database: Database,
+    access: Access,
+    facts: Facts,
+    message: str,
+    blank: View,
+    *,
+    shown: Sequence[Record] = (),
+    as_pages: bool = True,
+) -> Selection:
+    """`blank` is the view that each page's starts from, and has the tokens for them all. Call this outside any
+    transaction. A page of nothing but facts that are `shown` already is left out.
+    """
+    message, known = clipped(message), {*shown}
+    found = Selection()
+    blank = blank._replace(days=blank.days or days_asked(message, blank.today), past=blank.past or looks_back(message))
+    if len(known) == len(facts.records) and not (blank.past or blank.days):
+        return found
+    scored, by_name = database.search.closest_facts(access.user, facts, message, _CANDIDATES)
+    bearing = {each: score for each, score in scored if score >= BEARS_ON and (each.is_current or blank.past)}
+    loose = (each for each in bearing if each.is_current and not (as_pages and each.is_filed))
+    found.facts = [each for each in loose if not each.fact.is_over(blank.today)][:_MOST_FACTS]
+    if not as_pages:
+        return found
+    if blank.days:
+        _add(found, facts, blank._replace(key=CALENDAR, tokens=min(blank.tokens // 3, _CALENDAR_TOKENS)))
+    for key, score, is_named in _ranked_pages(facts, message, bearing, by_name, past=blank.past):
+        records = facts.pages[key]
+        if all(each in known and not (blank.past and each.past) for each in records if each.is_current or blank.past):
+            continue
+        used = sum(map(prompt.size, found.pages.values()))
+        is_list = score >= _SURE and any(each.fact.kind == "item" for each in records)
+        if (is_named or is_list) and not found.is_sure:
+            view = blank._replace(key=key, tokens=blank.tokens - used)
+        else:
+            first = tuple(each.id for each in bearing if key in map(page_key, each.fact.about))[:_MOST_FACTS]
+            room = min(min(blank.tokens, _ALL_PAGES_TOKENS) - used, _PAGE_TOKENS)
+            view = blank._replace(key=key, tokens=room, first=first)
+        if _add(found, facts, view):
+            found.is_sure |= is_named or score >= _SURE
+            known.update(each for each in records if each.fact.kind != "amount")
+    found.facts = [each for each in found.facts if each not in known]
+    return found
+
+
+def _add(found: Selection, facts: Facts, view: View) -> bool:
+    if text := views.text_of(facts, view):
+        found.pages[view] = text
+    return bool(text)
+
+
+def _ranked_pages(
+    facts: Facts, message: str, bearing: dict[Record, float], by_name: dict[str, float], *, past: bool
+) -> list[tuple[str, float, bool]]:
+    """The key and score of each page that bears on the message, and whether the message names it. Best first."""
+    scores = {key: score + _NAME_BONUS for key, score in by_name.items() if score >= BEARS_ON}
+    for record, score in bearing.items():
+        if record.is_filed or (past and record.past):
+            for key in map(page_key, record.fact.about):
+                scores[key] = max(score, scores.get(key, 0))
+    asked = content_terms(message)
+    named = {key for key in by_name if by_name[key] >= _NAMED or _is_named(key, asked)}
+    least = max(scores.values(), default=0) - _MARGIN
+    ranked = sorted({*scores, *named}, key=lambda key: (-scores.get(key, 0), key))
+    chosen = [key for key in ranked if (key in named and _is_named(key, asked)) or scores.get(key, 0) >= least]
+    return [(key, scores.get(key, 0), key in named) for key in chosen[:_MOST_PAGES] if key in facts.pages]
+
+
+def _is_named(key: str, asked: set[str]) -> bool:
+    terms = content_terms(key) - chatter()
+    return bool(terms) and 4 * len(terms & asked) >= 3 * len(terms)
