@@ -8,6 +8,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from pydantic import BaseModel
 
+from earmark.context import prompt
 from earmark.context import task as rules
 from earmark.context.layout import check_pins, recall_allowance
 from earmark.database import Database
@@ -51,7 +52,7 @@ def _recall(query: str = "", page: str = "", since: str = "", until: str = "", o
     receipt = context.state["receipt"]
     whole = {str(message.id) for message in context.state["messages"]} - set(receipt["clipped"])
     tokens = min(_result_tokens(receipt), recall_allowance(receipt["budget"]) * (2 if page else 1))
-    asked = reading.Asked(query, page, since, until, offset)
+    asked = reading.Asked(query, page, since, until, offset, zone=prompt.zone_of(context.state["preferences"]))
     return reading.answer(context.database, context.run, asked, tokens, skip=whole)
 
 

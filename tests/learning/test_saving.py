@@ -79,7 +79,7 @@ def test_the_kept_copy_is_reused_until_another_process_changes_a_fact(memory, lo
     assert kept(memory) is kept(memory)
     code = "import sys, earmark; earmark.Memory.open(sys.argv[1], embeddings=None).user('ana').remember('I ski')"
     subprocess.run([sys.executable, "-c", code, location], check=True)
-    assert kept(memory).texts == ("I like tea", "I ski")
+    assert [each.fact.text for each in kept(memory).current] == ["I like tea", "I ski"]
 
 
 def test_a_change_that_is_rolled_back_leaves_the_kept_copy_too(memory):
@@ -88,4 +88,4 @@ def test_a_change_that_is_rolled_back_leaves_the_kept_copy_too(memory):
         user.remember(f"I ski {1}")
         user.remember(f"I row {1 / 0}")
     user.remember("I run")
-    assert kept(memory).texts == ("I like tea", "I run")
+    assert [each.fact.text for each in kept(memory).current] == ["I like tea", "I run"]

@@ -148,7 +148,7 @@ def test_a_faulty_export_is_refused_whole(elsewhere, tmp_path):
     text, user = exported(lived_in(elsewhere).user, tmp_path / "a.json"), elsewhere.user("ben")
     plan = ["threads", 0, "receipts", 0, "receipt", "sent", 0]
     faults = [
-        (["earmark"], 3, "newer Earmark"),
+        (["earmark"], 4, "newer Earmark"),
         (["threads", 1, "scope"], "all", "item 2: scope"),
         (["threads", 0, "changes", 0, "state"], {"pins": "one"}, "pins must be"),
         (["threads", 0, "changes", 0, "state"], {"cursor": {"start": 99, "folded": 0}}, "cursor's start"),

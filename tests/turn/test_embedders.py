@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 
 from earmark import Memory, ModelError, UsageError
+from earmark.access import Access
+from earmark.facts import knowledge
 from earmark.memory import database_of
 from earmark.search.index.vectors import VectorIndex, quantized
 from local_model import downloaded
@@ -35,6 +37,15 @@ def hybrid(location, embedder):
         yield opened
 
 
+def closest(memory, query, *new_facts):
+    for text in new_facts:
+        memory.user("ann").remember(text, about=["things"])
+    database = database_of(memory)
+    with database.backend.read() as sql:
+        facts = knowledge.facts(sql, Access("ann").reads("facts"))
+    return [record.fact.text for record, _ in database.search.closest_facts("ann", facts, query, 10).facts]
+
+
 def test_meaning_finds_what_shares_no_word(hybrid):
     say(hybrid, "t", *filler(20), "Our dog snores.", *filler(20))
     assert texts(hybrid, "puppy")[0] == "Our dog snores."
@@ -44,15 +55,15 @@ def test_meaning_finds_what_shares_no_word(hybrid):
 def test_nothing_is_embedded_twice(hybrid, embedder, location):
     say(hybrid, "t", "Our dog snores.")
     facts = ["I own a car", "I own a dog"]
-    assert database_of(hybrid).search.rank_facts("ann", "puppy", facts) == [1, 0]
+    assert closest(hybrid, "puppy", *facts)[0] == "I own a dog"
     with Memory.open(location, embeddings=embedder) as again:
-        assert database_of(again).search.rank_facts("ann", "automobile", facts) == [0, 1]
+        assert closest(again, "automobile")[0] == "I own a car"
         assert texts(again, "puppy") == ["Our dog snores."]
-    assert [embedder.seen.count(text) for text in ("Our dog snores.", *facts)] == [1, 1, 1]
+    assert [sum(text in each for each in embedder.seen) for text in ("Our dog snores.", *facts)] == [1, 1, 1]
 
 
-def test_keywords_order_facts_and_leave_none_out(memory):
-    assert database_of(memory).search.rank_facts("ann", "a quiet hotel", ["tea", "quiet rooms", "jazz"]) == [1, 0, 2]
+def test_keywords_alone_find_facts(memory):
+    assert closest(memory, "a quiet hotel", "tea", "quiet rooms", "jazz") == ["quiet rooms"]
 
 
 @pytest.mark.parametrize("works_at_first", [False, True])
@@ -64,7 +75,7 @@ def test_a_failing_embedder_warns_once_and_catches_up(hybrid, embedder, works_at
         say(hybrid, "t", *filler(5), "Our dog snores.")
         assert texts(hybrid, "dog")[0] == "Our dog snores."
         assert texts(hybrid, "puppy") == []
-        assert database_of(hybrid).search.rank_facts("ann", "dog", ["tea", "a dog"]) == [1, 0]
+        assert closest(hybrid, "dog", "tea", "a dog") == ["a dog"]
     assert len(warned) == 1
     embedder.down = False
     assert texts(hybrid, "puppy")[0] == "Our dog snores."
@@ -132,7 +143,7 @@ def test_erasing_leaves_no_trace_in_the_index(tmp_path, embedder):
     with Memory.open(path, embeddings=embedder) as memory:
         for number in range(30):
             say(memory, "t", f"A zebra called Z{number}")
-        database_of(memory).search.rank_facts("ann", "dog", ["tea", "a dog"])
+        closest(memory, "dog", "tea", "a dog")
         memory.user("ann").erase()
         tables = "search_owners", "passages", "passage_vectors", "fact_vectors", "keywords_idx WHERE pgno > 3"
         assert [count(memory, table) for table in tables] == [0] * 5

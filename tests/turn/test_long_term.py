@@ -176,7 +176,7 @@ def test_a_changed_fact_replaces_the_old_one_which_stays_as_history(location):
         marks = {each.text: each.outdated for each in chat.user.recall("live Lisbon Porto") if each.text != "Noted."}
         assert marks == {"I live in Lisbon.": True, "Lisbon is lovely.": True, "I live in Porto now.": False}
         chat.say("Did I live in Lisbon?", thread="autumn")
-    assert "[2026-03-01, user, outdated: the user has since changed this]\n> I live in Lisbon." in chat.prompt
+    assert "[ENDED: true until 2026-06-09] I live in Lisbon. (said 2026-03-01)" in chat.prompt
 
 
 def test_one_key_changes_and_a_repeated_fact_is_one(chat):

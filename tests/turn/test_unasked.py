@@ -1,5 +1,6 @@
 """What a request quotes when nobody asked for a search. The model and the embedder are stand-ins."""
 
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -120,16 +121,16 @@ def test_what_is_outdated_is_quoted_only_for_the_past_or_for_what_else_it_says(m
     talk.say("Where do I live?", "d")
     assert "Lisbon" not in talk.prompt
     talk.say("Where did I live before?", "e")
-    assert "changed this]\n> I live in Lisbon." in talk.prompt
+    assert re.search(r"ENDED.*I live in Lisbon", talk.prompt)
     talk.say("Which dumplings do I like?", "f")
     assert "serves excellent dumplings" in talk.prompt
 
 
-def test_recall_grows_with_the_budget_and_keeps_to_a_quarter_of_it(memory):
+def test_recall_keeps_to_a_quarter_of_the_budget_and_stops_growing_at_the_default(memory):
     say(memory, "old", *filler(300), user="ana")
     for tokens in (3000, 8000, 24_000):
         state = Talk(memory, budget=Budget(tokens)).say("What did I say about the beds in my garden?", f"t{tokens}")
-        assert tokens / 5 < state["receipt"]["tokens"]["recall"] <= tokens / 4
+        assert min(tokens, 8000) / 5 < state["receipt"]["tokens"]["recall"] <= min(tokens, 8000) / 4
 
 
 def test_later_in_a_thread_only_a_question_about_the_past_gets_all_the_room(memory):

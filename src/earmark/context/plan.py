@@ -48,6 +48,7 @@ class PageRef(TypedDict):
     days: list[str]
     past: bool
     first: list[str]
+    fill: bool
     can_read_on: bool
     checksum: str  # Of its text.
 

@@ -33,7 +33,8 @@ class View(NamedTuple):
     tokens: int
     days: Days | None = None  # The period that was asked about.
     past: bool = False  # Whether to show what has ended.
-    first: tuple[str, ...] = ()  # The ids of the facts that matter most. If not all fit, only these are shown.
+    first: tuple[str, ...] = ()  # The ids of the facts that matter most. If not all fit, only these are shown,
+    fill: bool = False  # or these and as many others as fit.
     skip: int | None = None  # For a reader who pages through every entry: how many they have seen.
     can_read_on: bool = True
     with_ids: bool = False
@@ -48,6 +49,7 @@ class View(NamedTuple):
             days=[day.isoformat() for day in self.days or ()],
             past=self.past,
             first=[*self.first],
+            fill=self.fill,
             can_read_on=self.can_read_on,
             checksum=checksum(text),
         )
@@ -61,7 +63,7 @@ def view_of(ref: PageRef, facts: Facts) -> View | None:
     days = [*map(date.fromisoformat, ref["days"])]
     fixed = key, ref["as_of"], date.fromisoformat(ref["today"]), ref["offset"], ref["tokens"]
     period = (days[0], days[-1]) if days else None
-    return View(*fixed, period, ref["past"], tuple(ref["first"]), can_read_on=ref["can_read_on"])
+    return View(*fixed, period, ref["past"], tuple(ref["first"]), ref["fill"], can_read_on=ref["can_read_on"])
 
 
 def text_of(facts: Facts, view: View) -> str:
@@ -108,7 +110,7 @@ def _page(facts: Facts, view: View) -> str:
         return ""
     sums = [*sum_lines([each.fact for each in current], view.today, view.days)] if not view.skip else []
     shown = _in_order(current, view)
-    ended = [_ended_line(fact, view) for each in records for fact in _ended(each, view)] if view.past else []
+    ended = [_ended_line(fact, view) for each in records for fact in _ended(each, view)]
     left_out = sum(not each.fact.is_over(view.today) for each in current) - len(shown)
     return _fitted(
         view, name, f"Page {dumps(name)}", sums, shown, ended[::-1], 0 if view.skip is not None else left_out
@@ -141,7 +143,9 @@ def _in_order(current: Sequence[Record], view: View) -> list[Record]:
 def _ended(record: Record, view: View) -> Iterator[Fact]:
     """A value that only moved, or gained a detail, has not ended for a reader."""
     now = record.fact if record.is_current else None
-    for fact in (*record.past, *([now] if now and now.kind != "amount" and now.is_over(view.today) else [])):
+    is_wanted = view.past or record.id in view.first[:1]  # What matches best is shown even if its time has run out.
+    lapsed = [now] if now and is_wanted and now.kind != "amount" and now.is_over(view.today) else []
+    for fact in (*(record.past if view.past else ()), *lapsed):
         if view.key in map(page_key, fact.about) and (fact is now or not (now and now.text == fact.text)):
             yield fact
 
@@ -156,7 +160,8 @@ def _fitted(
     skip, total = view.skip or 0, len(shown) + len(ended)
     lines = _within(_lines(shown[skip:], ended[max(0, skip - len(shown)) :], view), room)
     if view.first and len(lines) < len(shown) and not sums:
-        lines = _within(_lines([each for each in shown if each.id in view.first], [], view), room)
+        others = [each for each in reversed(shown) if view.fill and each.id not in view.first]
+        lines = _within(_lines([*(each for each in shown if each.id in view.first), *others], [], view), room)
     if not (lines or sums):
         return ""
     more = max(0, left_out) + total - skip - len(lines)

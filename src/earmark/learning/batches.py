@@ -1,9 +1,10 @@
 """A batch: the unread messages and known facts that a learner gets in one call."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby, zip_longest
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -16,21 +17,24 @@ from earmark.learning import withholding
 from earmark.learning.secrets import holds_secret
 from earmark.learning.stated import read_stated
 from earmark.preferences import saved
+from earmark.search.query.cues import chatter
 from earmark.stores import threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.queue import Queued
 from earmark.stores.threads import ThreadRow
 from earmark.text.ids import page_key
 from earmark.text.messages import dumps
-from earmark.text.tokens import count_text
+from earmark.text.terms import content_terms
+from earmark.text.tokens import count_text, is_common_word
 from earmark.types import Entry, Json
 
 BATCH_TOKENS = 10_000
-_LEAST_KNOWN_TOKENS, _PAGE_NAME_TOKENS = 1_500, 600
+_LEAST_KNOWN_TOKENS, _PAGE_NAME_TOKENS = 2_500, 600
 _LOOK_BACK = 40  # Messages.
 _EARLIER, _EARLIER_CHARS = 2, 300
 _CLOSEST = 4  # Facts for each message.
-_TOUCHES = 0.3  # The score from which a message may bear on a fact.
+_TOUCHES = 0.2  # The score from which a message may bear on a fact.
+_RARE = 3  # A word that is in no more facts than this points to them.
 
 
 class Unread(NamedTuple):
@@ -136,7 +140,7 @@ def gather(database: Database, owner: str, rows: Sequence[Queued], window: int |
     if not batch.messages:
         return batch
     room = known_tokens(sum(each.size for each in rows), window)
-    chosen = _fitting(facts.current[::-1], room) if len(facts.current) < room // 20 else []
+    chosen = _fitting(facts.current[::-1], room) if len(facts.current) < room // 15 else []
     if len(chosen) < len(facts.current):
         chosen = _fitting(_likeliest(database, owner, batch.messages, facts), room)
     known = {f"f{number}": each for number, each in enumerate(sorted(chosen, key=lambda each: each.order), 1)}
@@ -151,21 +155,43 @@ def gather(database: Database, owner: str, rows: Sequence[Queued], window: int |
 def _likeliest(database: Database, owner: str, messages: Sequence[Unread], facts: Facts) -> list[Record]:
     """The facts that these messages may touch, best first."""
     ranked = (database.search.closest_facts(owner, facts, each.text, 4 * _CLOSEST).facts for each in messages)
-    scored = [each for found in ranked for each in [pair for pair in found if pair[0].is_current][:_CLOSEST]]
-    close = [*dict.fromkeys(each for each, score in sorted(scored, key=lambda pair: -pair[1]) if score >= _TOUCHES)]
+    scored = [
+        (place, -score, record)
+        for found in ranked
+        for place, (record, score) in enumerate([pair for pair in found if pair[0].is_current][:_CLOSEST])
+        if score >= _TOUCHES
+    ]
+    # Every message gets its best fact before any gets its second, unless the second is far closer.
+    close = [record for *_, record in sorted(scored, key=lambda each: each[0] / 10 + each[1])]
+    named = _sharing_rare_words(messages, facts)
     newest = facts.current[::-1]
     core = [each for each in newest if each.fact.core][:20]
     open_items = [each for each in newest if each.fact.kind == "item"][:30]
     # A correction often names nothing: "sorry, it was 46".
     just_said, beside = newest[:5], {name for each in close for name in each.fact.about}
     same_pages = [each for each in newest if each.fact.kind != "amount" and not beside.isdisjoint(each.fact.about)]
-    return [*dict.fromkeys([*just_said, *close, *core, *open_items, *same_pages, *newest])]
+    in_turn = filter(None, chain.from_iterable(zip_longest(close, named, open_items)))
+    return [*dict.fromkeys([*just_said, *core, *in_turn, *same_pages, *newest])]
+
+
+def _sharing_rare_words(messages: Sequence[Unread], facts: Facts) -> list[Record]:
+    """A long message may touch a fact with one word, such as the thing that was refunded. Best first."""
+    said = content_terms("\n".join(each.text for each in messages)) - chatter()
+    holders = defaultdict[str, list[Record]](list)
+    for record in reversed(facts.current):
+        for term in said & content_terms(record.fact.text):
+            holders[term].append(record)
+    weights = defaultdict[Record, float](float)
+    for term, records in sorted(holders.items()):
+        for record in records if len(records) <= _RARE else ():
+            weights[record] += (1 if is_common_word(term) else 2) / len(records)
+    return sorted(weights, key=lambda record: -weights[record])
 
 
 def _fitting(records: Sequence[Record], tokens: int) -> list[Record]:
     chosen = []
     for record in records:
-        if (tokens := tokens - len(dumps(_described(record)).encode()) // 3) < 0:
+        if (tokens := tokens - count_text(dumps(_described(record))) - 4) < 0:
             break
         if not holds_secret(record.fact.text):  # An application may have saved one by hand.
             chosen.append(record)

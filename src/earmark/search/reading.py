@@ -4,6 +4,7 @@ from collections.abc import Collection
 from datetime import date
 from difflib import get_close_matches
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from earmark.access import Access
 from earmark.context import prompt
@@ -29,6 +30,7 @@ class Asked(NamedTuple):
     until: str = ""
     offset: int = 0
     limit: int = 8  # Excerpts.
+    zone: ZoneInfo | None = None  # Without one, days are those of the user's saved zone.
 
 
 def answer(
@@ -41,7 +43,7 @@ def answer(
     if asked.offset < 0 or (asked.offset > _MAX_OFFSET and not asked.page):
         raise UsageError(f"offset must be from 0, and at most {_MAX_OFFSET} in a search")
     with database.backend.quick_read() as sql:
-        facts, zone = knowledge.facts(sql, access.reads("facts")), saved.zone(sql, access)
+        facts, zone = knowledge.facts(sql, access.reads("facts")), asked.zone or saved.zone(sql, access)
     view = selection.view_at(facts, "", database.now().astimezone(zone), tokens, can_read_on=True)
     view = view._replace(days=days, past=True, with_ids=with_ids)
     if asked.page.strip():

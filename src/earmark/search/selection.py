@@ -11,7 +11,7 @@ from earmark.facts import views
 from earmark.facts.records import Facts, Record
 from earmark.facts.views import CALENDAR, NAMES, View
 from earmark.search.engine import BEARS_ON
-from earmark.search.query.cues import chatter, looks_back
+from earmark.search.query.cues import chatter, looks_back, stance_of
 from earmark.search.query.periods import days_asked
 from earmark.search.query.queries import clipped
 from earmark.text.ids import page_key
@@ -24,6 +24,7 @@ _PAGE_TOKENS, _ALL_PAGES_TOKENS = 700, 1_200  # But a page that is asked for by 
 _CANDIDATES, _MOST_PAGES, _MOST_FACTS = 40, 5, 8
 _MARGIN = 0.17  # A page that scores this far below the best adds nothing to it.
 _NAMED, _SURE = 0.6, 0.5
+_MAY_BEAR, _MAY_BEAR_TOKENS = 0.2, 180  # Where little else is found, a weak likeness gets a little room.
 _NAME_BONUS = 0.08
 
 
@@ -75,11 +76,12 @@ def select(
     if len(known) == len(facts.records) and not (blank.past or blank.days):
         return found
     scored, by_name = database.search.closest_facts(access.user, facts, message, _CANDIDATES)
-    bearing = {each: score for each, score in scored if score >= BEARS_ON and (each.is_current or blank.past)}
-    loose = (each for each in bearing if each.is_current and not (as_pages and each.is_filed))
-    found.facts = [each for each in loose if not each.fact.is_over(blank.today)][:_MOST_FACTS]
+    least = BEARS_ON if stance_of(message) == "asking" else _MAY_BEAR
+    bearing = {each: score for each, score in scored if score >= least and (each.is_current or blank.past)}
+    loose = (each for each, score in bearing.items() if each.is_current and score >= BEARS_ON)
+    found.facts = [each for each in loose if not each.fact.is_over(blank.today)]
     if not as_pages:
-        return found
+        return Selection(facts=found.facts[:_MOST_FACTS])
     if blank.days:
         _add(found, facts, blank._replace(key=CALENDAR, tokens=min(blank.tokens // 3, _CALENDAR_TOKENS)))
     for key, score, is_named in _ranked_pages(facts, message, bearing, by_name, past=blank.past):
@@ -88,16 +90,19 @@ def select(
             continue
         used = sum(map(prompt.size, found.pages.values()))
         is_list = score >= _SURE and any(each.fact.kind == "item" for each in records)
+        first = tuple(each.id for each in bearing if key in map(page_key, each.fact.about))[:_MOST_FACTS]
         if (is_named or is_list) and not found.is_sure:
-            view = blank._replace(key=key, tokens=blank.tokens - used)
+            view = blank._replace(key=key, tokens=blank.tokens - used, first=first, fill=True)
         else:
-            first = tuple(each.id for each in bearing if key in map(page_key, each.fact.about))[:_MOST_FACTS]
-            room = min(min(blank.tokens, _ALL_PAGES_TOKENS) - used, _PAGE_TOKENS)
+            share = _ALL_PAGES_TOKENS if score >= BEARS_ON else _MAY_BEAR_TOKENS
+            room = min(min(blank.tokens, share) - used, _PAGE_TOKENS)
             view = blank._replace(key=key, tokens=room, first=first)
         if _add(found, facts, view):
             found.is_sure |= is_named or score >= _SURE
             known.update(each for each in records if each.fact.kind != "amount")
-    found.facts = [each for each in found.facts if each not in known]
+    # Beside a page that plainly answers, stray facts from other pages would only distract.
+    strays = (each for each in found.facts if each not in known and each.fact.kind != "amount")
+    found.facts = [each for each in strays if not (each.is_filed and found.is_sure)][:_MOST_FACTS]
     return found
 
 

@@ -1,0 +1,245 @@
+"""Whole pages and their sums in the request. The chat model and the learner are stand-ins; the embedder is real."""
+
+import re
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from functools import partial
+from itertools import pairwise
+
+import pytest
+from langchain_core.messages import ToolMessage
+
+from earmark import Budget, Memory, build_graph
+from earmark.history.replay import replay
+from earmark.memory import database_of
+from earmark.search.query.periods import days_asked
+from earmark.testing import tool_call
+from stand_in_learner import add, end, learner, tell
+from talk import Talk, build_agent, flat
+
+NOW = datetime(2026, 3, 18, 12, tzinfo=UTC)  # A Wednesday.
+TODAY = NOW.date()
+SCRIPT = {
+    "add milk and stamps": [add(each, "shopping list", kind="item") for each in ("Milk", "Stamps")],
+    "add twine": [add("Twine", "shopping list", kind="item")],
+    "add candles": [add("Candles", "shopping list", kind="item")],
+    "got the milk": [end("Milk")],
+    "scrap the stamps": [end("Stamps", "cancelled")],
+    "live at 4 Mill Lane": [add("The user's address is 4 Mill Lane", "home")],
+    "moved to 9 Quay Street": [add("The user's address is 9 Quay Street", "home", replaces="Mill Lane")],
+    "in room 12": [add("The kickoff is in room 12", "kickoff notes"), add("Omar chairs the kickoff", "kickoff notes")],
+    "room 14 instead": [add("The kickoff is in room 14", "kickoff notes", replaces="room 12")],
+    "Ines joins": [add("Ines attends the kickoff", "kickoff notes")],
+}
+both = pytest.mark.parametrize("build", [build_graph, build_agent], ids=["graph", "middleware"])
+
+
+@pytest.fixture
+def memory(tmp_path, minilm):
+    with Memory.open(tmp_path / "memory.db", learner=learner(SCRIPT), clock=lambda: NOW) as opened:
+        yield opened
+
+
+@pytest.fixture
+def user(memory):
+    return memory.user("ana")
+
+
+@pytest.fixture(params=["graph", "middleware", "context"])
+def request_for(request, memory):
+    """What a model is given for a question that opens a thread."""
+    if request.param == "context":
+        return memory.user("ana").context
+    chat = Talk(memory, build={"graph": build_graph, "middleware": build_agent}[request.param])
+
+    def ask(question):
+        chat.say(question, thread="question", learn=False)
+        chat.user.delete_thread("question")
+        return chat.prompt
+
+    return ask
+
+
+def hear(user, *texts):
+    for text in texts:
+        tell(user, text, thread=text)
+        user.facts()
+
+
+def spend(user, count, days=7):
+    amounts = [Decimal(number * 37 % 2000 + 105) / 100 for number in range(count)]
+    for number, amount in enumerate(amounts):
+        day, meal = TODAY - timedelta(days=number % days), ("lunch", "coffee")[number % 2]
+        about = [f"spending: {meal}", "spending: food"]
+        user.remember(f"{meal} {number}", kind="amount", about=about, amount=amount, unit="USD", date=day)
+    return amounts
+
+
+def test_an_unrelated_question_gets_core_facts_and_no_others(user, request_for):
+    user.remember("The user is called Ana", about=["profile"], core=True)
+    for number in range(200):
+        user.remember(f"Neighbour N{number} keeps bantams", about=[f"N{number}"])
+    prompt = request_for("What is the boiling point of ethanol?")
+    assert "called Ana" in prompt and "bantams" not in prompt and len(prompt) < 1_800
+
+
+def test_memory_costs_the_same_in_any_window(memory, user):
+    for number in range(200):
+        user.remember(f"Neighbour N{number} keeps bantams", about=[f"N{number}"])
+    prompts = []
+    for tokens in (8_000, 64_000):
+        chat = Talk(memory, budget=Budget(tokens=tokens))
+        chat.say("Why is the sea salty?", learn=False)
+        user.delete_thread("t")
+        prompts.append(chat.prompt)
+    assert prompts[0] == prompts[1]
+
+
+def test_totals_come_from_code_beside_the_goal(user, request_for):
+    amounts = spend(user, 19)
+    user.remember("Food budget", about=["spending: food"], amount=Decimal(200), unit="USD")
+    user.remember("Crêpe", kind="amount", about=["spending: food"], amount=Decimal("4.5"), unit="EUR", date=TODAY)
+    prompt = request_for("What is my total food spending?")
+    assert f"{sum(amounts):.2f} USD, count 19" in prompt and "4.50 EUR, count 1" in prompt
+    assert f"{200 - sum(amounts):.2f} under 200" in prompt
+    assert f"{sum(amounts[1::7]):.2f} USD, count 3" in request_for("How much did I spend on food yesterday?")
+
+
+def test_a_list_arrives_whole_and_what_ended_only_for_a_look_back(user, request_for):
+    hear(user, "add milk and stamps", "add twine", "got the milk", "add candles", "scrap the stamps")
+    prompt = request_for("What is left on the shopping list?")
+    assert re.findall(r"\[ \] (\w+)", prompt) == ["Twine", "Candles"]
+    assert "milk" not in prompt.lower() and "stamps" not in prompt.lower()
+    prompt = request_for("What was on my shopping list before?")
+    assert re.search(r"ENDED: done.*Milk", prompt) and re.search(r"ENDED: cancelled.*Stamps", prompt)
+
+
+def test_a_page_is_chosen_by_meaning(user, request_for):
+    user.remember("Olek cannot eat nuts or sesame in any food", about=["Olek"])
+    user.remember("The car is a Skoda", about=["car"])
+    prompt = request_for("Suggest a snack for the children")
+    assert "sesame" in prompt and "Skoda" not in prompt
+
+
+def test_the_address_is_the_new_one_and_the_old_is_marked(user, request_for):
+    hear(user, "I live at 4 Mill Lane", "We moved to 9 Quay Street")
+    prompt = request_for("Write out my address")
+    assert "9 Quay Street" in prompt and "Mill Lane" not in prompt
+    assert re.search(r"ENDED.*4 Mill Lane", request_for("What was my previous address?"))
+
+
+def test_a_day_brings_its_events_and_weekly_ones(user, request_for):
+    user.remember("Choir every Thursday at 7", kind="event", about=["singing"])
+    user.remember("Squash on Mondays", kind="event", about=["sport"])
+    user.remember("Boiler service", kind="event", about=["house"], date=date(2026, 3, 19))
+    user.remember("Chimney sweep", kind="event", about=["chores"], date=date(2026, 3, 27))
+    prompt = request_for("Am I free on Thursday?")
+    assert "Choir" in prompt and "Boiler" in prompt and "Chimney" not in prompt and "Squash" not in prompt
+
+
+def test_today_is_the_users_own(user, request_for):
+    user.set_preference("timezone", "Pacific/Auckland")  # There it is the 19th already.
+    user.remember("Boiler service", kind="event", about=["house"], date=date(2026, 3, 19))
+    assert re.search(r"Events from Thursday 2026-03-19.*\n- Boiler", request_for("Am I busy today?"))
+
+
+@pytest.mark.parametrize(
+    ("words", "first", "last"),
+    [
+        ("yesterday", "03-17", "03-17"),
+        ("on Friday", "03-20", "03-20"),
+        ("next week", "03-23", "03-29"),
+        ("in February", "02-01", "02-28"),
+        ("the last 10 days", "03-09", "03-18"),
+    ],
+)
+def test_a_period_is_read_from_the_question(words, first, last):
+    assert [f"{day:%m-%d}" for day in days_asked(f"What about {words}?", TODAY)] == [first, last]
+
+
+def test_a_document_arrives_as_it_now_stands(user, request_for):
+    hear(user, "Kickoff in room 12, Omar chairs", "Make it room 14 instead", "Ines joins too")
+    prompt = request_for("Write up the kickoff notes")
+    assert all(each in prompt for each in ("room 14", "Omar", "Ines")) and "room 12" not in prompt
+
+
+def test_unread_words_reach_another_thread(user, request_for):
+    tell(user, "the spare key is under the blue pot")
+    assert user.learning().waiting and "blue pot" in request_for("Hello")
+
+
+@both
+def test_a_correction_is_the_last_word_in_the_thread_that_it_corrects(memory, user, build):
+    chat = Talk(memory, build=build)
+    chat.say("I live at 4 Mill Lane")
+    user.facts()
+    hear(user, "We moved to 9 Quay Street")
+    chat.say("Thanks")
+    assert chat.prompt.rindex("9 Quay Street") > chat.prompt.index("I live at 4 Mill Lane")
+    assert re.search(r"No longer true:\n.*Mill Lane", chat.prompt)
+
+
+def test_only_the_part_of_an_excerpt_that_changed_is_marked(user):
+    hear(user, "I live at 4 Mill Lane. The harpsichord tuner comes by ferry.", "We moved to 9 Quay Street")
+    (found,) = [each for each in user.recall("harpsichord tuner") if "harpsichord" in each.text]
+    assert [found.text[start:end] for start, end in found.outdated_parts] == ["live at 4 Mill Lane"]
+
+
+@both
+def test_requests_grow_and_are_rebuilt_from_their_receipts(on_each_backend, build):
+    chat = Talk(memory := on_each_backend, build=build)
+    user = chat.user
+    spend(user, 12)
+    questions = ["What is on my shopping list?", "What is my food spending?", "And the shopping list now?", "Thanks"]
+    for news, question in zip(
+        ["add milk and stamps", "add twine", "got the milk", "add candles"], questions, strict=True
+    ):
+        hear(user, news)
+        chat.say(question, learn=False)
+    spend(user, 2)
+    requests = [flat(each) for each in chat.model.requests]
+    assert all(later.startswith(earlier) for earlier, later in pairwise(requests))
+    assert "count 12" in requests[1] and "Candles" in requests[3]
+    with database_of(memory).reading("ana", "t") as (sql, thread):
+        assert [flat(replay(sql, thread, each)[0].messages) for each in user.receipts("t")] == [
+            flat(each[1:]) for each in chat.model.requests
+        ]
+
+
+@pytest.fixture
+def on_each_backend(location):
+    with Memory.open(location, embeddings=None, learner=learner(SCRIPT), clock=lambda: NOW) as memory:
+        yield memory
+
+
+def test_a_long_page_gives_its_totals_and_recall_reads_all_of_it(tmp_path):
+    def read_on(messages):
+        if found := re.search(r'recall\(page="([^"]+)", offset=(\d+)\)', messages[-1].text):
+            return tool_call("recall", page=found[1], offset=int(found[2]))
+        return "Done."
+
+    with Memory.open(tmp_path / "memory.db", embeddings=None, learner=learner({}), clock=lambda: NOW) as memory:
+        amounts = spend(memory.user("ana"), 300, days=90)
+        chat = Talk(memory, read_on)
+        chat.say("What is my total food spending?")
+        assert f"{sum(amounts):.2f} USD, count 300" in flat(chat.model.requests[0])
+        read = "\n".join(each.text for each in chat.user.transcript("t") if isinstance(each, ToolMessage))
+        assert sorted(map(int, re.findall(r"- (?:lunch|coffee) (\d+)", read))) == [*range(300)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ({"page": "Food", "since": "2026-03-18"}, "count 2"),
+        ({"since": "2026-03-19", "until": "2026-03-19"}, "Boiler"),
+        ({"page": "fod"}, "closest are: spending: food"),
+        ({"query": "x", "since": "Tuesday"}, "YYYY-MM-DD"),
+    ],
+)
+def test_recall_reads_a_page_or_a_period(memory, user, arguments, expected):
+    spend(user, 14)
+    user.remember("Boiler service", kind="event", about=["house"], date=date(2026, 3, 19))
+    call = partial(tool_call, "recall", **arguments)
+    chat = Talk(memory, lambda messages: "Done." if messages[-1].type == "tool" else call())
+    chat.say("Go")
+    assert expected in chat.model.requests[-1][-1].text
