@@ -15,11 +15,13 @@ from langchain_core.messages import BaseMessage
 from tiktoken import Encoding
 
 from earmark.text.messages import is_reasoning
+from earmark.text.pdf import pages_in
 
 REQUEST_OVERHEAD = 4  # The chat template's opening of the reply.
 _MESSAGE_OVERHEAD = 6
 _TOOL_OVERHEAD = 8
 _MEDIA_ALLOWANCE = 1600
+_PDF_PAGE = 3000  # For its text and its image, as Claude reads both.
 _MARGIN_PERCENT = 5
 
 _MEDIA_TYPES = frozenset(
@@ -91,7 +93,7 @@ def _count_content(content: object) -> int:
         return _count_content(source.get("data") or source.get("content"))
     if kind in _MEDIA_TYPES or "base64" in content or ("type" not in content and not _MEDIA_KEYS.isdisjoint(content)):
         # A tool's own data may look like a file block, and is then sent as text.
-        return _MEDIA_ALLOWANCE + _count_content(content.get("content") or "")
+        return (pages_in(content) * _PDF_PAGE or _MEDIA_ALLOWANCE) + _count_content(content.get("content") or "")
     if kind == "tool_result":
         return _TOOL_OVERHEAD + _count_content(content.get("content"))
     return _count_json(_readable(content))
