@@ -47,10 +47,11 @@ def test_a_thread_resumes_after_reopening_and_a_new_one_knows_the_user(location)
     assert (state["preferences"]["format"]["value"], state["preferences"]["max_words"]["value"]) == ("table", 150)
 
 
-def test_a_real_small_model_answers_within_the_counted_size(memory, local_chat):
-    graph = build_graph(local_chat, memory, memory_tools=False, summarizer="extractive", budget=Budget(600))
-    graph.invoke(hello("My name is Ingrid."), config("first"))
-    state = graph.invoke(hello("What is my name?"), config("second"))
+def test_a_real_small_model_answers_within_the_counted_size(tmp_path, local_chat):
+    with Memory.open(tmp_path / "m.db", embeddings=None, learner="local") as memory:
+        graph = build_graph(local_chat, memory, memory_tools=False, summarizer="extractive", budget=Budget(600))
+        graph.invoke(hello("My name is Ingrid."), config("first"))
+        state = graph.invoke(hello("What is my name?"), config("second"))
     assert state["messages"][-1].content.strip()
     assert state["receipt"]["facts"]["shown"] == 1
     assert state["receipt"]["usage"]["input_tokens"] <= state["receipt"]["total"] <= 600
