@@ -192,6 +192,8 @@ class Reader:
 def _with_room_to_reply(client: Any) -> Model:
     """A limit that suits chat replies would cut off every answer."""
     low = [name for name in _REPLY_LIMITS if 0 < (getattr(client, name, None) or 0) < _REPLY_TOKENS // 2]
+    if getattr(client, "num_predict", 0) is None:  # Ollama sets no limit, and a small model may never stop.
+        low.append("num_predict")
     model: Model = client.model_copy(update=dict.fromkeys(low, _REPLY_TOKENS // 2)) if low else client
     return model
 

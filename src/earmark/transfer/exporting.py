@@ -22,7 +22,7 @@ from earmark.transfer import markdown
 from earmark.transfer.formats.records import VERSION, fingerprint
 from earmark.types import CATEGORIES, Json, from_seconds
 
-_MARKS = {"waiting": "unread", "skimmed": "unread", "local": "local", "model": "read"}
+_MARKS = {"waiting": "unread", "skimmed": "unread", "model": "read"}  # What the rules read needs no mark.
 _Write = Callable[[str], object]
 
 
@@ -114,7 +114,8 @@ def _items(sql: Sql, user: str, thread_id: str | None, taught_by: ThreadRow | No
 
 def _thread(sql: Sql, thread: ThreadRow, *, alone: bool) -> Json:
     receipts = journal.receipts(sql, thread)
-    marks = {at: {"learner": _MARKS[each.state]} for at, each in queue.of_thread(sql, thread).items()}
+    queued = queue.of_thread(sql, thread).items()
+    marks = {at: {"learner": _MARKS[each.state]} for at, each in queued if each.state in _MARKS}
     if alone:
         receipts = {position: relinked(each, {thread.id: thread.id}.get) for position, each in receipts.items()}
     return {
