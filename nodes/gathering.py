@@ -169,13 +169,22 @@ class Gatherer:
         found = selection.select(
             self._database, self._run, self.facts, question, blank, shown=head, as_pages=not self.material.small
         )
-        for old in self._changed_pages(plan):
+        for old in filter(self._has_news, self._changed_pages(plan)):
             room = min(old.tokens, tokens - sum(map(prompt.size, found.pages.values())))
             view = old._replace(as_of=blank.as_of, today=blank.today, tokens=room)
             if all(each.key != view.key for each in found.pages):
                 found.pages[view] = views.text_of(self.facts, view)
         found.pages = {view: text for view, text in found.pages.items() if text}
         return found
+
+    def _has_news(self, view: View) -> bool:
+        """False if the page changed only through messages that the model still has."""
+        seen = {(self._run.thread_id, each.id) for each in self._window}
+        return any(
+            (revision.saved or 0) > view.as_of and seen.isdisjoint(revision.sources)
+            for record in views.records_of(self.facts, view.key)
+            for revision in record.revisions
+        )
 
     def _unread(self, plan: Plan, waiting: Sequence[Excerpt], tokens: int) -> list[ExcerptRef]:
         shown = {ref["checksum"] for ref in refs(plan["notes"], "unread")}

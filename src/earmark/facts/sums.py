@@ -49,9 +49,17 @@ class _Series:
         first, last = self._entries[0][0], self._entries[-1][0]
         week = today - timedelta(days=6), today
         yield self._total("Total", (first, last), None)
-        if asked:
+        weeks = []
+        if asked and asked[0].weekday() == 0 and (asked[1] - asked[0]).days == 6 and asked[0] > date.min:
+            weeks = [asked, (asked[0] - timedelta(days=1), asked[1] - timedelta(days=1))]  # People count it both ways.
+            yield from (self._total(f"In the week from {each[0]:%A}", each, "week") for each in weeks[::-1])
+        elif asked:
             yield self._total("In the period asked about", asked, None if asked[0] != asked[1] else "day")
-        if last >= week[0] and (first < week[0] or any(goal.period == "week" for goal in self._goals)):
+        if (
+            week not in weeks
+            and last >= week[0]
+            and (first < week[0] or any(goal.period == "week" for goal in self._goals))
+        ):
             yield self._total("In the last 7 days", week, "week")
 
     def _total(self, label: str, days: Days, period: Period | None) -> str:

@@ -11,9 +11,9 @@ from earmark.facts import views
 from earmark.facts.records import Facts, Record
 from earmark.facts.views import CALENDAR, NAMES, View
 from earmark.search.engine import BEARS_ON
-from earmark.search.query.cues import chatter, looks_back, stance_of
+from earmark.search.query.cues import chatter, looks_back
 from earmark.search.query.periods import days_asked
-from earmark.search.query.queries import clipped
+from earmark.search.query.queries import clipped, need_of
 from earmark.text.ids import page_key
 from earmark.text.terms import content_terms
 from earmark.types import minutes_from_utc
@@ -24,7 +24,8 @@ _PAGE_TOKENS, _ALL_PAGES_TOKENS = 700, 1_200  # But a page that is asked for by 
 _CANDIDATES, _MOST_PAGES, _MOST_FACTS = 40, 5, 8
 _MARGIN = 0.17  # A page that scores this far below the best adds nothing to it.
 _NAMED, _SURE = 0.6, 0.5
-_MAY_BEAR, _MAY_BEAR_TOKENS = 0.2, 180  # Where little else is found, a weak likeness gets a little room.
+_LEAST = {"none": 0.42, "general": 0.3, "personal": 0.2}  # The score that a fact must reach, by the message's need.
+_WEAK_TOKENS = 180  # Where little else is found, a score under BEARS_ON gets this much.
 _NAME_BONUS = 0.08
 
 
@@ -76,7 +77,8 @@ def select(
     if len(known) == len(facts.records) and not (blank.past or blank.days):
         return found
     scored, by_name = database.search.closest_facts(access.user, facts, message, _CANDIDATES)
-    least = BEARS_ON if stance_of(message) == "asking" else _MAY_BEAR
+    least = _LEAST[need_of(message)]
+    by_name = {key: score for key, score in by_name.items() if score >= least or _is_named(key, content_terms(message))}
     bearing = {each: score for each, score in scored if score >= least and (each.is_current or blank.past)}
     loose = (each for each, score in bearing.items() if each.is_current and score >= BEARS_ON)
     found.facts = [each for each in loose if not each.fact.is_over(blank.today)]
@@ -94,7 +96,7 @@ def select(
         if (is_named or is_list) and not found.is_sure:
             view = blank._replace(key=key, tokens=blank.tokens - used, first=first, fill=True)
         else:
-            share = _ALL_PAGES_TOKENS if score >= BEARS_ON else _MAY_BEAR_TOKENS
+            share = _ALL_PAGES_TOKENS if score >= BEARS_ON else _WEAK_TOKENS
             room = min(min(blank.tokens, share) - used, _PAGE_TOKENS)
             view = blank._replace(key=key, tokens=room, first=first)
         if _add(found, facts, view):
@@ -125,7 +127,9 @@ def _ranked_pages(
     named = {key for key in by_name if by_name[key] >= _NAMED or _is_named(key, asked)}
     least = max(scores.values(), default=0) - _MARGIN
     ranked = sorted({*scores, *named}, key=lambda key: (-scores.get(key, 0), key))
-    chosen = [key for key in ranked if (key in named and _is_named(key, asked)) or scores.get(key, 0) >= least]
+    # A word in a page's name may mislead, so the page of the closest fact is never crowded out.
+    closest = [page_key(name) for each in bearing if each.fact.kind != "amount" for name in each.fact.about][:1]
+    chosen = [key for key in ranked if key in closest or _is_named(key, asked) or scores.get(key, 0) >= least]
     return [(key, scores.get(key, 0), key in named) for key in chosen[:_MOST_PAGES] if key in facts.pages]
 
 

@@ -151,6 +151,10 @@ def stance_of(sentence: str) -> Stance:
     return "stating" if _ABOUT_THE_ASSISTANT.search(plain) and not _A_NAME.search(plain) else "asking"
 
 
+def gives_order(sentence: str) -> bool:
+    return bool(_ORDERS.search(sentence))
+
+
 def asks_how_it_was(message: str) -> bool:
     """Whether what is no longer true may answer it, as with "Where did I live before?"."""
     return bool(_HOW_IT_WAS.search(message))

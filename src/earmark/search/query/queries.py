@@ -4,8 +4,9 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
-from earmark.search.query.cues import STANCES, Stance, chatter, speaks_of_the_past, stance_of
+from earmark.search.query.cues import STANCES, Stance, chatter, gives_order, speaks_of_the_past, stance_of
 from earmark.search.query.dates import Period, dates_in
 from earmark.text.terms import content_terms, terms_of
 
@@ -87,6 +88,17 @@ def read_query(query: str, now: datetime, *, brief: bool) -> Query:
         past=any(map(speaks_of_the_past, questions)),
         long=len(query) > _SELF_CONTAINED,
     )
+
+
+def need_of(message: str) -> Literal["none", "general", "personal"]:
+    """How much a reply may depend on who is asking. An order, or a line with no full stop, is taken as personal."""
+    sentences = _SENTENCE.findall(message.strip())
+    stances = {*map(stance_of, sentences)}
+    if stances & {"personal", "recalling"} or any(map(gives_order, sentences)):
+        return "personal"
+    if "asking" in stances or "?" in message:
+        return "general"
+    return "none" if message.rstrip().endswith((".", "!")) else "personal"
 
 
 def without_names(text: str, names: Collection[str]) -> str:
