@@ -21,6 +21,7 @@ from talk import Talk, said
 
 ROOT = Path(__file__).parents[2]
 SHOWN = {
+    "present-state": ["Learner: scripted", "Bulbs, Doormat.", "290.50 GBP", "Lives at 9 Quay Street."],
     "weekly-report": ["12400.00 USD, 31", "- 12400.00 EUR", "- 12400.00 GBP", "report_format: 3", "report_format: 2"],
     "long-chat": ["I don't know your name.", "Your name is Priya.", "in all"],
     "refund-task": ["Qualify for what?", "No. A refund needs progress under 20%", "window of 5", "Step [done]"],
@@ -47,6 +48,7 @@ def test_each_scenarios_script_shows_its_outcomes(name, capsys, monkeypatch, hom
 @pytest.mark.parametrize(
     ("name", "outcome"),
     [
+        ("present-state", "the total"),
         ("weekly-report", "all tiers: three bullets"),
         ("long-chat", "new thread: the name is found again"),
         ("refund-task", "task state: the answer is no"),

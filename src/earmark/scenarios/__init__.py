@@ -1,3 +1,3 @@
 """The scenarios of `earmark demo`, with their sample tools and stand-in model."""
 
-NAMES = ("weekly-report", "long-chat", "refund-task", "follow-up", "resume")
+NAMES = ("present-state", "weekly-report", "long-chat", "refund-task", "follow-up", "resume")

@@ -14,6 +14,8 @@ _PARTS = {
     prompt.NEW_PREFERENCES: "preferences",
     prompt.REPLACED: "replaced",
     prompt.FACTS: "facts",
+    prompt.PAGES: "pages",
+    prompt.UNREAD: "unread",
     prompt.PINS: "pins",
     prompt.SUMMARY: "summary",
     prompt.TASK: "task",
@@ -21,7 +23,7 @@ _PARTS = {
     prompt.LEFT_OFF: "last thread",
 }
 _CONTEXT = re.compile(r"\s*<context>\n(.*?)\n</context>\s*", re.DOTALL)
-_NOTES = re.compile(r"Today is |Reply |Tell the user |No more tool calls")  # These lines have no heading.
+_NOTES = re.compile(r"Today is |Pages\b|Reply |Tell the user |No more tool calls")  # These lines have no heading.
 
 
 @dataclass(frozen=True)

@@ -32,8 +32,12 @@ def play(names: Sequence[str], model: ChosenModel, *, scripted: bool) -> int:
         sheet.title(name)
         with TemporaryDirectory(prefix="earmark-demo-") as folder:
             database, clock = Path(folder, "memory.db"), Clock()
-            with Memory.open(database, preferences=[REPORT_FORMAT], embeddings=None, clock=clock) as memory:
-                scenario = import_module(f"earmark.scenarios.{name.replace('-', '_')}")
+            scenario = import_module(f"earmark.scenarios.{name.replace('-', '_')}")
+            needs_script = (scripted or model.small) and hasattr(scenario, "scripted_learner")
+            learner = scenario.scripted_learner() if needs_script else "local" if model.small else "auto"
+            with Memory.open(
+                database, preferences=[REPORT_FORMAT], embeddings=None, learner=learner, clock=clock
+            ) as memory:
                 scenario.play(Stage(model, scripted, memory, database, clock, sheet))
     tally = sheet.tally
     unjudged = f", {tally[None]} not judged (they need tools)" if tally[None] else ""

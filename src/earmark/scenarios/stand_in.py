@@ -116,6 +116,15 @@ def _left_off(seen: Reading) -> Reply:
     return f'You last said: "{said[-1]}"' if said else "I see no earlier messages in this thread."
 
 
+def _from_records(seen: Reading) -> Reply:
+    """Read out a page's total or its open items, or else the fact that has a word of the question."""
+    pages, asked = seen.parts.get("pages", ""), content_terms(seen.question)
+    found = re.findall(r"^Total .*?: ([^,]+)", pages, re.MULTILINE) or re.findall(r"\[ \] (.+)", pages)
+    facts = re.findall(r"^- (.+) \(", seen.parts.get("facts", ""), re.MULTILINE)
+    found = found or [each for each in facts if asked & content_terms(each)]
+    return f"{', '.join(found)}." if found and seen.question.endswith("?") else None
+
+
 def _from_instructions(seen: Reading) -> Reply:
     """Answer any other question with the closest listed point of the instructions."""
     if not seen.question.endswith("?"):
@@ -134,5 +143,6 @@ _RULES: list[Callable[[Reading], Reply]] = [
     _refunds,
     _comparison,
     _left_off,
+    _from_records,
     _from_instructions,
 ]
