@@ -127,14 +127,13 @@ class RequestBuilder:
         return request if sum(request.plan["tokens"].values()) <= self._limit else "window full"
 
     def _fitted_to_model(self, note: Note) -> Note:
-        """A small model follows a format only beside the question, and a date that it does not need derails it."""
+        """A small model follows a manner only beside the question, and a date that it does not need derails it."""
         material = self._found.material
         if not material.small:
             return note
         asked = text_of(self._asked) if self._asked else ""
         note = note | Note(manner=material.manner, today=material.now.date().isoformat())
         if small_models.only_tells(asked):
-            note["manner"] = [ref for ref in material.manner if ref["key"] != "format"]
             note["acknowledge"] = bool(read_stated(asked).preferences)
         if not small_models.needs_date(asked):
             del note["today"]

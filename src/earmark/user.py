@@ -255,6 +255,7 @@ class UserMemory:
             fields["id"] = checked_id(fields["id"], "a message's id")
         return checked_message(fields), time and utc(time)
 
+    @log.span("search_memory")
     def recall(self, query: str, *, limit: int = 10, max_chars: int | None = None) -> list[Excerpt]:
         """Excerpts from every thread that is not incognito, best first, with at most `max_chars` of text in all."""
         if not isinstance(query, str):
@@ -266,6 +267,7 @@ class UserMemory:
     async def arecall(self, query: str, *, limit: int = 10, max_chars: int | None = None) -> list[Excerpt]:
         return await in_worker(self.recall, query, limit=limit, max_chars=max_chars)
 
+    @log.span("search_memory")
     def context(self, text: str, *, tokens: int = 1500) -> str:
         """Preferences, facts and the excerpts that bear on a user's message, for any prompt. It stores nothing."""
         return briefing(self._database, self._access, text, tokens)

@@ -114,7 +114,7 @@ def test_a_target_in_use_is_refused(file, postgres_url):
         memory.user("zed").remember("I keep bees")
     with pytest.raises(UsageError, match="not empty"):
         move_to_postgres(file, postgres_url)
-    assert execute(postgres_url, "SELECT (SELECT COUNT(*) FROM store), COUNT(*) FROM messages") == [(1, 0)]
+    assert execute(postgres_url, "SELECT (SELECT COUNT(*) FROM facts), COUNT(*) FROM messages") == [(1, 0)]
 
 
 def test_a_failure_moves_nothing_and_other_tables_are_named(file, postgres_url):

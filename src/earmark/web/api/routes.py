@@ -8,7 +8,6 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body, Response
 
-from earmark import log
 from earmark.text.messages import role_of, to_json
 from earmark.types import Day, EndReason, Excerpt, Fact, Json, Learning, Page, Preference, Task, Thread, Value
 from earmark.web.api.shapes import Listing, Message, NewFact, Paging, Removal
@@ -20,14 +19,12 @@ Text = Annotated[str, Body(embed=True)]
 
 
 @router.post("/context")
-@log.span("search_memory")
 def context(user: User, text: Text, tokens: Annotated[int, Body(ge=0, le=200_000)] = 1500) -> dict[str, str]:
     """Preferences, facts and the excerpts that bear on a user's message, for any prompt. It stores nothing."""
     return {"context": user.context(text, tokens=tokens)}
 
 
 @router.post("/recall")
-@log.span("search_memory")
 def recall(user: User, query: Text, limit: Annotated[int, Body(ge=0, le=1000)] = 10) -> dict[str, list[Excerpt]]:
     return {"data": user.recall(query, limit=limit)}
 
