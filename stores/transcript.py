@@ -1,6 +1,7 @@
 """Every message of every thread, whole and in order."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -71,6 +72,16 @@ def by_ids(sql: Sql, thread: ThreadRow, ids: Sequence[str]) -> list[Entry]:
 def latest(sql: Sql, thread: ThreadRow, role: str, count: int) -> list[Entry]:
     """Newest first."""
     return _select(sql, thread.key, "role = ? ORDER BY position DESC LIMIT ?", role, count)
+
+
+def containing(sql: Sql, user: str, text: str, limit: int) -> list[tuple[int, Entry]]:
+    """The user's newest messages whose stored form holds a text, each with its thread's key. It reads them all."""
+    pattern = "%" + re.sub("[!%_]", r"!\g<0>", dumps(text)[1:-1]) + "%"
+    statement = (
+        "SELECT thread, position, id, role, time, shared, body FROM messages WHERE LOWER(body) LIKE LOWER(?) ESCAPE '!'"
+        " AND thread IN (SELECT key FROM threads WHERE user_id = ?) ORDER BY time DESC LIMIT ?"
+    )
+    return [(row[0], _entries([row[1:]])[0]) for row in sql.rows(statement, pattern, user, limit)]
 
 
 def has_private(sql: Sql, thread: ThreadRow) -> bool:

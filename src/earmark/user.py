@@ -17,8 +17,8 @@ from earmark import log
 from earmark.access import Access, covers, shared_name_of, user_of
 from earmark.database import Database, owner_for
 from earmark.errors import NotFoundError, UsageError
-from earmark.facts import knowledge, revisions, saving
-from earmark.facts.checking import checked_day, checked_label, checked_text
+from earmark.facts import filing, knowledge, revisions, saving
+from earmark.facts.checking import checked_day, checked_ids, checked_label, checked_reason, checked_text
 from earmark.facts.records import Facts
 from earmark.facts.revisions import Revision, Revisions
 from earmark.facts.saving import Proposal
@@ -167,23 +167,46 @@ class UserMemory:
         unit: str | None = None,
         period: Period | None = None,
         core: bool = False,
+        reason: EndReason = "changed",
     ) -> Fact:
         """Save a fact on the pages in `about`. It replaces the id in `replaces`, or one saved with the same `key`.
 
         With no `about`, it also replaces a fact on the same topic, and an edit keeps the details that it does not give.
-        The result's `replaced` has the text of each fact that ended.
+        The result's `replaced` has the text of each fact that ended. With `reason="wrong"`, those were a mistake.
         """
         key = None if key is None else checked_id(key, "a fact's key")
         replaces = None if replaces is None else checked_id(replaces, "a fact's id")
         details: Json = {"kind": kind, "about": about, "date": date, "expires": expires, "core": core}
         details |= {"amount": amount, "unit": unit, "period": period}
         with self._writing() as sql:
-            return by_hand.remember(sql, self._access, self._said_now(sql), checked_text(text), details, key, replaces)
+            origin = replace(self._said_now(sql), ends=None if reason == "changed" else checked_reason(reason))
+            return by_hand.remember(sql, self._access, origin, checked_text(text), details, key, replaces)
 
     def end_fact(self, id: str, reason: EndReason = "done") -> Fact:
         """End a fact as "done", "cancelled", "changed" or "wrong". It stays in the history."""
+        return self.end_facts([id], reason)[0]
+
+    def end_facts(self, ids: Iterable[str], reason: EndReason = "done") -> list[Fact]:
+        """All or none."""
         with self._writing() as sql:
-            return by_hand.end(sql, self._access, self._said_now(sql), checked_id(id, "a fact's id"), reason)
+            return [by_hand.end(sql, self._access, self._said_now(sql), each, reason) for each in checked_ids(ids)]
+
+    def move_facts(self, ids: Iterable[str], to: str, *, source: str | None = None) -> None:
+        """Put facts, with their histories, on the page `to`: in place of the page `source`, or else of all theirs."""
+        place, ids = self._access.writes("facts"), checked_ids(ids)
+        with self._writing() as sql:
+            if missing := {*ids} - {each.id for each in knowledge.records(sql, place, ids) if each.values}:
+                raise by_hand.no_fact(min(missing))
+            filing.move(sql, place, {*ids}, checked_label(to), None if source is None else checked_label(source))
+
+    def rename_page(self, name: str, to: str) -> None:
+        """If there is a page named `to` already, the two are merged."""
+        place, name = self._access.writes("facts"), checked_label(name)
+        with self._writing() as sql:
+            values = (fact for each in knowledge.facts(sql, [place]).records for fact in each.values)
+            if not any(page_key(name) in map(page_key, fact.about) for fact in values):
+                raise NotFoundError(f"there is no page {name!r}: list the pages to see their names")
+            filing.move(sql, place, None, checked_label(to), name)
 
     def learning(self) -> Learning:
         """What waits for the learner and why, what it has learned and refused, and what that cost."""
@@ -197,9 +220,14 @@ class UserMemory:
 
     def remove_fact(self, id: str) -> None:
         """Delete a fact and its history. The messages that it came from stay; `forget` reaches those."""
+        self.remove_facts([id])
+
+    def remove_facts(self, ids: Iterable[str]) -> None:
+        """All or none."""
         with self._writing() as sql:
-            if not saving.remove(sql, self._access, checked_id(id, "a fact's id")):
-                raise by_hand.no_fact(id)
+            for each in checked_ids(ids):
+                if not saving.remove(sql, self._access, each):
+                    raise by_hand.no_fact(each)
             self._database.search.drop_fact_vectors(sql, self._user)
 
     def history(self, key: str | None = None, *, wait: bool = True) -> list[Fact | Preference]:
@@ -279,6 +307,10 @@ class UserMemory:
         """Each thread's unfinished task, most recently changed first. Incognito threads are left out."""
         with self._database.backend.read() as sql:
             return tasks.listed(sql, self._access)
+
+    def close_task(self, thread_id: str) -> None:
+        """Drop a thread's task, and any run that is paused in it."""
+        tasks.close(self._database, self._owner(thread_id), thread_id)
 
     def threads(self) -> list[Thread]:
         """Most recently used first."""

@@ -176,10 +176,13 @@ def holding(
     return [[id_ for (id_,) in rows] for rows in found]
 
 
-def last_holding(backend: Backend, sql: Sql, owner: Owner, codes: Sequence[int]) -> dict[int, int]:
-    """By thread, private ones too, the last position of a passage that holds all these terms."""
+def by_thread(backend: Backend, sql: Sql, owner: Owner, codes: Sequence[int]) -> dict[int, list[int]]:
+    """In private threads too: the positions of the messages that have a passage with all these terms."""
     tables, _, query = backend.keywords.matching(_tokens(owner, codes))
-    return dict(sql.rows(f"SELECT p.thread, MAX(p.position) FROM {tables} GROUP BY p.thread", query))
+    found: dict[int, list[int]] = {}
+    for thread, position in sql.rows(f"SELECT DISTINCT p.thread, p.position FROM {tables}", query):
+        found.setdefault(thread, []).append(position)
+    return found
 
 
 def during(sql: Sql, owner: Owner, view: View, start: float, stop: float, limit: int, *, own: bool) -> list[int]:

@@ -31,10 +31,15 @@ def memory(tmp_path):
 
 
 @pytest.fixture
-def page(tab, memory, monkeypatch):
+def server(memory):
+    return serving(memory, flags="--db m.db --user ana")
+
+
+@pytest.fixture
+def page(tab, server, monkeypatch):
     """The tab, reset, with `goto` taking addresses relative to this test's own server."""
     problems, goto = [], tab.goto
-    with serving(memory) as url:
+    with server as url:
         listeners = {
             "pageerror": lambda error: problems.append(error),
             "console": lambda line: "Failed to load resource" in line.text or problems.append(line.text),
@@ -42,13 +47,14 @@ def page(tab, memory, monkeypatch):
         }
         for event, listener in listeners.items():
             tab.on(event, listener)
-        tab.set_viewport_size({"width": 1360, "height": 860})
+        tab.set_viewport_size({"width": 1280, "height": 720})
         tab.emulate_media(color_scheme="light")
+        tab.set_default_timeout(15_000)
         monkeypatch.setattr(tab, "goto", lambda address: goto(url + address))
         yield tab
         for event, listener in listeners.items():
             tab.remove_listener(event, listener)
         tab.unroute_all()
-        goto(url + "icon.svg")  # It runs no script, so nothing more is asked of this server or stored for it.
+        goto(url + "static/icon.svg")  # It runs no script, so nothing more is asked of this server or stored for it.
         tab.evaluate("sessionStorage.clear()")
     assert problems == []

@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from browsing import overflows, press
+from browsing import confirm, open_fact, overflows, press
 from earmark import Budget
 from earmark.memory import database_of
 from earmark.stores import journal
@@ -15,11 +15,12 @@ from talk import Talk
 HOSTILE = "<script>document.title='run'</script><img src=x onerror=\"document.title='run'\">"
 
 
-def test_an_empty_memory_says_what_to_do(page):
+def test_an_empty_memory_says_what_to_do_with_the_flags_that_it_was_started_with(page):
     page.goto("")
-    expect(page.get_by_text("earmark chat")).to_be_visible()
-    press(page, "Memory", "link")
-    expect(page.get_by_text("None yet.")).to_have_count(2)
+    expect(page.get_by_text("Nothing is remembered yet")).to_be_visible()
+    expect(page.get_by_text("earmark chat --db m.db --user ana")).to_be_visible()
+    press(page, "Threads", "link")
+    expect(page.get_by_text("earmark import FILE --db m.db --user ana")).to_be_visible()
     press(page, "Recall", "link")
     page.get_by_label("Recall query").fill("anything")
     page.keyboard.press("Enter")
@@ -31,7 +32,7 @@ def test_a_reply_leads_to_its_receipt_and_on_to_what_was_recalled(memory, page):
     talk.say("Marta loves the restaurant Casa Oliva.", "old")
     talk.chatter(2)
     total = talk.say("Which restaurant does Marta love?")["receipt"]["total"]
-    page.goto("")
+    page.goto("#threads")
     panel = page.locator(".panel")
     expect(panel).to_contain_text(f"Turn 3{total} of 8,000 tokens")
     expect(page.locator(".message .mark")).to_have_text(["Summarized"] * 2 + ["In the window"] * 4)
@@ -61,10 +62,21 @@ def test_ten_thousand_messages_by_keyboard(memory, page):
         for position in range(0, 10_000, 2):
             journal.put_receipt(sql, thread, position, receipt)
 
-    page.goto("")
+    page.goto("#threads")
     expect(page.get_by_text("9,901–10,000 of 10,000")).to_be_visible()
     expect(page.locator(".message")).to_have_count(100)
     expect(page.locator(".bar")).to_have_count(50)
+    assert page.locator(".messages").bounding_box()["height"] > 0.8 * 720
+    page.get_by_label("Export this thread").press("Tab")
+    for key in ("ArrowUp", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator(".panel")).to_be_focused()
+    for key in ("Escape", "ArrowUp", "ArrowUp"):
+        page.keyboard.press(key)
+    expect(page.locator(".message:focus")).to_contain_text("Line 9997.")
+    for key in ("Tab", "Tab"):  # Its own button, and then out of the list.
+        page.keyboard.press(key)
+    expect(page.get_by_label("Go to turn")).to_be_focused()
     press(page, "Earlier messages")
     expect(page.get_by_text("9,801–9,900 of 10,000")).to_be_visible()
     for key, turn in [("Home", 1), ("PageUp", 51), ("ArrowRight", 52), ("End", 5000), ("ArrowLeft", 4999)]:
@@ -83,14 +95,8 @@ def test_facts_and_preferences_show_their_source_and_can_be_changed(memory, page
     talk = Talk(memory)
     talk.say("I live in Madrid. I prefer tables.")
     talk.say("I moved to Lisbon.")
-    page.goto("#memory")
+    page.goto("#memory?view=preferences")
     expect(page.locator(".cards > li").first).to_contain_text("“I prefer tables")
-    page.get_by_text("1 earlier value").press("Enter")
-    expect(page.locator(".history")).to_contain_text("I live in Madrid.")
-    page.locator(".cards > li").last.get_by_role("link").first.press("Enter")
-    expect(page.locator(".message:focus")).to_contain_text("I moved to Lisbon.")
-    page.go_back()
-
     press(page, "Edit format")
     page.get_by_label("Value").fill("haiku")
     page.keyboard.press("Enter")
@@ -99,14 +105,22 @@ def test_facts_and_preferences_show_their_source_and_can_be_changed(memory, page
     page.keyboard.press("Enter")
     expect(page.locator(".value").first).to_have_text("format: bullets")
 
-    press(page, "Edit I moved")
-    page.get_by_role("dialog").get_by_label("Fact").fill("I live in Porto.")
-    press(page, "Save")
-    expect(page.locator(".value").last).to_have_text("I live in Porto.")
-    assert [fact.text for fact in talk.user.facts()] == ["I live in Porto."]
+    press(page, "All facts", "link")
+    open_fact(page, "I moved")
+    expect(page.locator(".history")).to_contain_text("I live in Madrid.")
+    page.locator(".story").get_by_role("link").first.press("Enter")
+    expect(page.locator(".message:focus")).to_contain_text("I moved to Lisbon.")
+    page.go_back()
+    press(page, "Correct I moved")
+    page.get_by_role("textbox", name="Text").fill("I live in Porto.")
+    confirm(page, "Save")
+    expect(page.get_by_label("Correct I live in Porto.")).to_be_focused()
+    assert [(each.text, each.ended) for each in talk.user.history(talk.user.facts()[0].id)][1:] == [
+        ("I moved to Lisbon.", "wrong"),
+        ("I live in Porto.", None),
+    ]
     press(page, "Remove I live")
-    press(page.get_by_role("dialog"), "Remove")
-    expect(page.locator(".value")).to_have_count(1)
+    confirm(page, "Remove")
     assert talk.user.facts() == []
 
     page.goto("#recall")
@@ -118,7 +132,8 @@ def test_facts_and_preferences_show_their_source_and_can_be_changed(memory, page
 def test_forgetting_needs_a_preview_of_the_same_text_and_shows_in_the_export(memory, page):
     talk = Talk(memory)
     talk.say("I live in Lisbon. I like trams.")
-    page.goto("#memory")
+    page.goto("#memory?view=facts")
+    open_fact(page, "I live")
     press(page, "Forget I live")
     expect(page.locator(".matches")).to_contain_text("I like trams")
     page.get_by_label("Text to forget").fill("lisbon")
@@ -138,13 +153,13 @@ def test_forgetting_needs_a_preview_of_the_same_text_and_shows_in_the_export(mem
     assert "Lisbon" not in exported
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(1360, "light"), (340, "dark")])
+@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (340, "dark")])
 def test_stored_text_stays_text_and_inside_the_screen(memory, page, width, scheme):
     replies = ["Noted.", tool_call("update_task", goal=HOSTILE, pin=HOSTILE), "\u202e" + "W" * 3000 + "\ud800"]
     summarizer = StandInModel(respond=lambda _: HOSTILE)
     talk = Talk(memory, lambda _: replies.pop(0), budget=Budget(max_messages=0), summarizer=summarizer)
     thread = f"a/b?c#d&message={HOSTILE}"
-    talk.user.remember(HOSTILE)
+    talk.user.remember(HOSTILE, about=HOSTILE, kind="amount", amount=1, unit=HOSTILE, core=True)
     talk.user.set_preference("tone", HOSTILE)
     talk.say(HOSTILE, thread)
     talk.say([{"role": "user", "content": HOSTILE, "name": HOSTILE}], thread)
@@ -156,13 +171,20 @@ def test_stored_text_stays_text_and_inside_the_screen(memory, page, width, schem
         assert page.locator("main script, main img").count() == 0
         assert overflows(page) == []
 
-    page.goto("")
+    page.goto("#threads")
     page.locator(".thread-items a").click()
     expect(page.locator("h1")).to_be_focused()
     check(".bullets", 3)
     check(".transcript", 3)
     press(page, "Memory", "link")
-    check(".cards", 4)
+    check(".page-cards", 2)
+    page.locator(".page-cards a").click()
+    open_fact(page, HOSTILE)
+    check(".facts", 3)
+    press(page, "Preferences", "link")
+    check(".cards", 1)
+    press(page, "Tasks", "link")
+    check(".cards", 2)
     press(page, "Recall", "link")
     page.get_by_label("Recall query").fill(HOSTILE)
     page.keyboard.press("Enter")

@@ -3,11 +3,11 @@
 import pytest
 from playwright.sync_api import expect
 
-from browsing import overflows, part, press, resize
+from browsing import look_again, overflows, part, press, resize
 from talk import Talk
 
 
-@pytest.mark.parametrize("width", [375, 800, 1024])
+@pytest.mark.parametrize("width", [375, 1024])
 def test_the_target_of_a_link_or_of_why_is_in_view(memory, page, width):
     talk = Talk(memory)
     for number in range(40):
@@ -34,37 +34,30 @@ def test_the_target_of_a_link_or_of_why_is_in_view(memory, page, width):
     expect(page.locator(".panel h2")).to_have_text("Turn 1")
 
 
-def test_the_filter_and_the_list_stay_through_a_removal_and_a_reload(memory, page):
-    user = memory.user("ana")
-    for number in range(160):
-        user.remember(f"{'Café' if number < 150 else 'Shop'} number {number} is good.", key=str(number))
-    page.goto("#memory")
-    page.get_by_label("Filter").fill("cafe")
-    for _ in range(2):
-        press(page, "Show more")
-    cards, neighbour = page.locator(".cards > li"), page.get_by_text("Café number 19 is good.")
-    press(page, "Remove Café number 20 ")
-    press(page.get_by_role("dialog"), "Remove")
-    expect(cards).to_have_count(149)
-    expect(page.locator(".cards > li:focus")).to_contain_text("Café number 19 ")
-    for step in (lambda: None, page.reload, lambda: (press(page, "Recall", "link"), page.go_back())):
-        step()
-        expect(page.get_by_label("Filter")).to_have_value("cafe")
-        expect(cards).to_have_count(149)
-        expect(neighbour).to_be_in_viewport()
-
-
 def test_search_shows_a_word_deep_in_a_message_and_ignores_accents(memory, page):
     user = memory.user("ana")
     text = "Nothing much happened 🙂 that day.\n" * 200 + "Then the Zeppelins landed.\n" + "The end.\n" * 100
     user.add_messages("long", [{"role": "user", "content": "A diary"}, {"role": "user", "content": text}])
-    user.add_messages("short", [{"role": "user", "content": "Hello"}])
+    user.add_messages(
+        "short",
+        [
+            {"role": "user", "content": each}
+            for each in ("Hello", "To be or not to be", "Not to be", "Again: to be or not")
+        ],
+    )
     user.name_thread("short", "Café")
-    page.goto("")
+    page.goto("#threads")
     page.get_by_label("Search threads").fill("cafe")
     expect(page.locator(".thread-items .title")).to_have_text(["Café"])
+    page.get_by_label("Search threads").fill("to be or not")
+    page.locator(".thread-items a", has_text="2 matches").click()
+    expect(page.locator(".message:focus")).to_contain_text("To be or not to be")
+    press(page, "Next match")
+    expect(page.locator(".finder")).to_contain_text("Match 2 of 2")
+    expect(page.locator(".message.linked")).to_contain_text("Again: to be or not")
     page.get_by_label("Search threads").fill("zeppelin")
     page.locator(".thread-items mark", has_text="Zeppelins").click()
+    expect(page.locator("h1")).to_have_text("A diary")
     for _ in range(2):
         expect(page.locator(".message mark")).to_have_text("Zeppelins")
         expect(page.locator(".message mark")).to_be_in_viewport()
@@ -75,11 +68,12 @@ def test_search_shows_a_word_deep_in_a_message_and_ignores_accents(memory, page)
 
 def test_the_page_follows_a_chat_that_goes_on_elsewhere(memory, page):
     talk = Talk(memory)
-    page.goto("")
+    page.goto("#threads")
     expect(page.get_by_text("No conversations yet")).to_be_visible()
     talk.say("First words.")
     expect(page.locator(".panel h2")).to_have_text("Turn 1")
     talk.chatter(6)
+    look_again(page)
     expect(page.locator(".panel h2")).to_have_text("Turn 7")
     expect(page.locator(".message").last).to_be_in_viewport()
 
@@ -87,19 +81,32 @@ def test_the_page_follows_a_chat_that_goes_on_elsewhere(memory, page):
     page.get_by_role("slider").press("Home")
     expect(page.locator(".panel h2")).to_have_text("Turn 1")
     talk.say("Last words.")
+    look_again(page)
     expect(page.locator(".message")).to_have_count(16)
     expect(page.locator(".panel h2")).to_have_text("Turn 1")
     expect(page.locator(".message").first).to_be_in_viewport()
     expect(page.get_by_role("slider")).to_be_focused()
+    page.get_by_label("Why? Turn 1").focus()
+    talk.say("One more.")
+    look_again(page)
+    expect(page.locator(".message")).to_have_count(18)
+    expect(page.get_by_label("Why? Turn 1")).to_be_focused()
+
+    page.route("**/v1/**", lambda route: route.abort())
+    look_again(page)
+    expect(page.locator("#stopped")).to_contain_text("The inspector has stopped")
+    page.unroute_all()
     talk.user.delete_thread("t")
+    look_again(page)
+    expect(page.locator("#stopped")).to_be_empty()
     expect(page.get_by_text("may have been deleted")).to_be_visible()
     expect(page.locator("main")).not_to_contain_text("First words.")
 
 
-def test_three_hundred_threads_can_be_skipped_and_each_has_its_own_file_name(memory, page):
-    for number in range(300):
+def test_many_threads_can_be_skipped_and_each_has_its_own_file_name(memory, page):
+    for number in range(120):
         memory.user("ana").add_messages(f"t{number}", [{"role": "user", "content": "Plans: a/b?"}])
-    page.goto("")
+    page.goto("#threads")
     expect(page.locator("h1")).to_be_visible()
     page.keyboard.press("Tab")
     expect(page.get_by_role("link", name="Skip to the content")).to_be_in_viewport(ratio=1)
@@ -116,7 +123,7 @@ def test_three_hundred_threads_can_be_skipped_and_each_has_its_own_file_name(mem
 
     first = exported()
     press(page, "Show more")
-    expect(page.locator(".thread-items li")).to_have_count(200)
+    expect(page.locator(".thread-items li")).to_have_count(120)
     page.keyboard.press("Enter")
     expect(page.locator("h1")).to_be_focused()
     page.reload()

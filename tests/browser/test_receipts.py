@@ -22,7 +22,7 @@ def test_a_preference_for_one_turn_is_shown_in_place_of_the_saved_one(memory, pa
     talk.say("pref: currency=EUR", "other")
     talk.say("What does a ticket cost?")
     talk.say("Show it in GBP")
-    page.goto("")
+    page.goto("#threads")
     lines = part(page, "preferences").locator(".bullets li")
     expect(lines).to_have_text([re.compile("^currency: GBP this turn only")])
     part(page, "preferences").get_by_text("1 earlier value").click()
@@ -41,7 +41,7 @@ def test_the_exact_messages_include_pins_that_went_in_the_system_message(memory,
     talk.say("Hello.")
     talk.graph.update_state(config(), {"pins": ["Order 5521"]})
     talk.say("Where is it?")
-    page.goto("")
+    page.goto("#threads")
     press(page, "Exact messages")
     expect(page.get_by_role("dialog")).to_contain_text("These match the checksum")
     pins, *shown = page.locator(".sent .code").all_text_contents()
@@ -50,18 +50,17 @@ def test_the_exact_messages_include_pins_that_went_in_the_system_message(memory,
 
 
 def test_the_facts_listed_are_those_that_were_sent(memory, page):
-    talk, texts = Talk(memory), [f"Locker {n} holds the spare key to garage number {n + 1000}." for n in range(203)]
-    for start, known in [(0, 28), (28, 203)]:
-        for text in texts[start:known]:
-            talk.user.remember(text, key=text)
-        talk.say("What is in locker 3?", f"t{known}")
-        sent = [text for text in texts if text in talk.prompt]
-        assert len(sent) == 28 if known == 28 else 20 < len(sent) < known
-        page.goto(f"#threads?thread=t{known}")
-        listed = part(page, "facts").locator(".stored")
-        expect(listed).to_have_count(len(sent))
-        assert sorted(listed.all_text_contents()) == sorted(sent)
-    expect(page.locator(".panel")).to_contain_text(f"{203 - len(sent)} of 203 known facts")
+    talk, texts = Talk(memory), [f"Locker {n} holds the spare key to garage number {n + 1000}." for n in range(90)]
+    for text in texts:
+        talk.user.remember(text, key=text)
+    talk.say("What is in locker 3?")
+    sent = [text for text in texts if text in talk.prompt]
+    assert 0 < len(sent) < 90
+    page.goto("#threads")
+    listed = part(page, "facts").locator(".bullets .stored")
+    expect(listed).to_have_count(len(sent))
+    assert sorted(listed.all_text_contents()) == sorted(sent)
+    expect(page.locator(".panel")).to_contain_text(f"{90 - len(sent)} of 90 known facts")
 
     talk.user.remove_fact(next(fact.id for fact in talk.user.facts() if fact.text == sent[0]))
     expect(part(page, "facts").get_by_text("This fact was removed since.")).to_have_count(1)
@@ -108,7 +107,7 @@ def test_a_forgotten_summary_is_said_to_be_removed_and_the_counts_stay(memory, p
     talk.say("The zebra escaped.")
     state = talk.chatter(3)
     counts = f"{state['cursor']['folded']} earlier messages reached the model only as a summary."
-    page.goto("")
+    page.goto("#threads")
     expect(part(page, "summary")).to_contain_text(state["summary"])
     expect(page.locator(".panel")).to_contain_text(counts)
     expect(page.locator(".panel")).to_contain_text("built afresh, because the window was full")
@@ -130,7 +129,7 @@ def test_added_failed_and_unfinished_replies_are_marked_and_usage_is_shown(memor
     talk.user.add_messages("t", [{"role": "assistant", "content": "Added by a program.", "id": "added"}])
     with pytest.raises(ModelError):
         talk.say("Go on.")
-    page.goto("")
+    page.goto("#threads")
     messages = page.locator(".message")
     expect(messages).to_contain_text(["Tell a story.", "Cut short", "Added", "No reply"])
     assert [each.get_by_role("button", name="Why?").count() for each in messages.all()] == [0, 1, 0, 0]

@@ -1,6 +1,7 @@
 """The inspector's server, over real HTTP."""
 
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -11,8 +12,7 @@ import pytest
 
 from earmark import Budget, UsageError
 from earmark.testing import StandInModel, tool_call
-from earmark.web.inspector.routes import MAX_BODY
-from earmark.web.inspector.server import Server
+from earmark.web.inspector.server import MAX_BODY, Server
 from serving import serving
 from talk import Talk, config
 
@@ -25,19 +25,35 @@ def client(memory):
         yield opened
 
 
+def ask(client, name, body=None, **query):
+    return client.request("GET" if body is None else "POST", f"v1/inspector/{name}", json=body, params=query)
+
+
 @pytest.fixture
 def call(client):
-    def post(name, **arguments):
-        response = client.post(f"api/{name}", json=arguments)
+    def answer(name, body=None, **query):
+        response = ask(client, name, body, **query)
         assert response.status_code == 200, response.text
         return response.json()
 
-    return post
+    return answer
+
+
+def seen(turn, *kinds):
+    return [each["text"] for each in turn["saw"]["items"] if each["kind"] in kinds]
 
 
 def test_nothing_is_served_without_the_token(client):
     token = client.base_url.path.strip("/")
-    for path in ("/", "/app.js", "/api/threads", f"/{token[:-1]}/", f"/{token}x/api/threads", "/é/", f"/x/{token}/"):
+    for path in (
+        "/",
+        "/static/app.js",
+        "/v1/threads",
+        f"/{token[:-1]}/",
+        f"/{token}x/v1/threads",
+        "/é/",
+        f"/x/{token}/",
+    ):
         for method in ("GET", "POST"):
             response = client.request(method, client.base_url.join(path), json={})
             assert response.status_code == 403
@@ -50,7 +66,7 @@ def test_host_and_origin_must_be_the_pages_own(memory, client):
     port = client.base_url.port
 
     def status(**headers):
-        return client.post("api/save_fact", json={"text": "I ski."}, headers=headers).status_code
+        return client.post("v1/facts", json={"text": "I ski."}, headers=headers).status_code
 
     for host in ("example.com", f"example.com:{port}", f"127.0.0.1.example.com:{port}", "127.0.0.1:1"):
         assert status(Host=host) == status(Host=host, Origin=f"http://{host}") == 403
@@ -62,7 +78,7 @@ def test_host_and_origin_must_be_the_pages_own(memory, client):
 
 
 def test_every_answer_forbids_caching_and_outside_content(client):
-    for response in (client.get(""), client.post("api/threads", json={}), client.get(client.base_url.join("/"))):
+    for response in (client.get(""), client.get("v1/threads"), client.get(client.base_url.join("/"))):
         assert response.headers["content-security-policy"].startswith("default-src 'none'; script-src 'self';")
         assert response.headers["cache-control"] == "no-store"
         assert response.headers["referrer-policy"] == "no-referrer"
@@ -71,43 +87,37 @@ def test_every_answer_forbids_caching_and_outside_content(client):
 def test_bad_requests_are_refused_with_a_reason(client):
     large = b'{"query": "' + b"x" * MAX_BODY + b'"}'
     for name, body, status, reason in [
-        ("threads", large, 413, "Too Large"),
-        ("threads", iter([large]), 413, "Too Large"),  # Chunked, with no length to go by.
-        ("threads", b"{", 400, "JSON object"),
-        ("threads", b"[]", 400, "JSON object"),
-        ("threads", b"\xff\xfe\xfd", 400, "JSON object"),
-        ("threads", b"[" * 100_000, 400, "JSON object"),
-        ("threads", b'{"offset": "x"}', 400, "offset"),
-        ("threads", b'{"user": "bob"}', 400, "user"),
-        ("thread", b'{"thread_id": "\\u0000"}', 400, "NUL"),
-        ("forget", b'{"text": "Lisbon"}', 400, "dry_run"),
-        ("forget", b'{"text": "a", "dry_run": true}', 400, "matches too much"),
-        ("set_preference", b'{"key": "format", "value": "haiku"}', 400, "one of prose"),
-        ("erase", b"{}", 404, "Not Found"),
+        ("inspector/threads", large, 413, "Too Large"),
+        ("inspector/threads", iter([large]), 413, "Too Large"),  # Chunked, with no length to go by.
+        ("inspector/threads", b"{", 400, "JSON"),
+        ("inspector/threads", b"\xff\xfe\xfd", 400, "body"),
+        ("inspector/threads", b"[" * 100_000, 400, "body"),
+        ("inspector/facts?offset=-1", b"{}", 400, "offset"),
+        ("inspector/match?thread_id=%00", b'{"query": "a"}', 400, "NUL"),
+        ("inspector/forget", b'{"texts": ["Lisbon"]}', 400, "dry_run"),
+        ("inspector/forget", b'{"texts": ["Lisbon", "a"], "dry_run": false}', 400, "matches too much"),
+        ("facts/move", b'{"ids": [], "to": " "}', 400, "a page's name"),
+        ("pages/rename", b'{"name": "none", "to": "some"}', 404, "no page"),
     ]:
-        response = client.post(f"api/{name}", content=body, headers=JSON)
+        response = client.post(f"v1/{name}", content=body, headers=JSON)
         assert (response.status_code, reason in response.text) == (status, True), response.text
-    assert client.post("api/threads", content="{}").status_code == 415
-    assert client.get("api/threads").status_code == 405
-    assert client.get("..%2Froutes.py").status_code == client.get("routes.py").status_code == 404
+    for name in ("..%2Froutes.py", "..%2Fstatic%2Fapp.js", "memory", "%00.js"):
+        assert client.get(f"static/{name}").status_code == 404
 
 
 def test_another_users_thread_looks_like_no_thread(memory, client, call):
     state = Talk(memory).say("I live in Oslo.", "his", "bob")
-    for name, arguments in [
-        ("thread", {}),
-        ("page", {}),
-        ("turn", {"position": 0}),
-        ("whole_text", {"message_id": state["messages"][0].id}),
-        ("export", {}),
-    ]:
-        his, none = (client.post(f"api/{name}", json={"thread_id": id_, **arguments}) for id_ in ("his", "none"))
-        assert (his.status_code, his.text) == (404, none.text)
-    assert client.post("api/remove_fact", json={"id": memory.user("bob").facts()[0].id}).status_code == 404
-    assert call("threads")["total"] == call("threads", query="Oslo")["total"] == 0
-    assert call("recall", query="Oslo") == call("knowledge")["facts"] == []
-    assert call("forget", text="Oslo", dry_run=False)["counts"] == {}
-    assert "Oslo" not in str(call("export"))
+    for name in ("thread", "page", "turn", "sent", "whole_text"):
+        query = {"message_id": state["messages"][0].id}
+        assert [ask(client, name, thread_id=id_, **query).status_code for id_ in ("his", "none")] == [404, 404]
+    assert ask(client, "match", {"query": "Oslo"}, thread_id="his").status_code == 404
+    assert client.delete("v1/inspector/remove_override?thread_id=his&key=format").status_code == 404
+    for action in ("end", "move", "remove"):
+        body = {"ids": [memory.user("bob").facts()[0].id], "to": "mine"}
+        assert client.post(f"v1/facts/{action}", json=body).status_code == 404
+    assert call("titles", {"ids": ["his"]}) == {}
+    assert [call(name, {"query": "in Oslo"})["total"] for name in ("threads", "facts", "pages")] == [0, 0, 0]
+    assert call("forget", {"texts": ["Oslo"], "dry_run": False})["results"][0]["counts"] == {}
 
 
 def test_threads_are_found_by_name_title_and_content(memory, call):
@@ -120,7 +130,8 @@ def test_threads_are_found_by_name_title_and_content(memory, call):
 
     def found(query):
         return {
-            each["id"]: each["match"] and each["match"]["position"] for each in call("threads", query=query)["threads"]
+            each["id"]: each["match"] and each["match"]["position"]
+            for each in call("threads", {"query": query})["threads"]
         }
 
     assert list(found("")) == ["b", "a"]
@@ -128,8 +139,9 @@ def test_threads_are_found_by_name_title_and_content(memory, call):
     assert found("élan") == found("%") == {"b": None}
     assert found("Tomato") == {"a": 2, "b": 2}
     assert found("tomato shade") == {"a": 2}
+    assert found("in") == found("grow in") == {"a": 2}
     assert found("番茄") == {"b": 2}
-    assert found("content") == found("'\" OR *") == {}
+    assert found("content") == found("'\" OR *") == found("_ !") == {}
 
 
 def test_marks_agree_with_the_graphs_window(memory, call):
@@ -157,7 +169,7 @@ def test_a_link_opens_its_messages_page(memory, client, call):
         page = call("page", thread_id="t", **where)
         assert (page["messages"][0]["message_id"], len(page["messages"])) == (f"m{start}", count)
     assert call("page", thread_id="t", position=10**30)["position"] == 249
-    assert client.post("api/page", json={"thread_id": "t", "message_id": "gone"}).status_code == 404
+    assert ask(client, "page", thread_id="t", message_id="gone").status_code == 404
 
 
 def test_a_receipt_shows_memory_as_it_stood_on_that_turn(memory, call):
@@ -172,9 +184,8 @@ def test_a_receipt_shows_memory_as_it_stood_on_that_turn(memory, call):
 
     turn = call("turn", thread_id="t", position=4)
     assert turn["receipt"] == state["receipt"]
-    assert (turn["held"]["summary"], turn["held"]["pins"]) == (state["summary"], [])
-    assert [each["text"] for each in turn["held"]["facts"]] == ["I live in Madrid."]
-    assert [each["text"] for each in turn["held"]["preferences"]] == ["format: table"]
+    assert seen(turn, "summary", "pin") == [state["summary"]]
+    assert seen(turn, "preference", "fact") == ["format: table", "I live in Madrid."]
     assert turn["recalled"][0]["text"] == "Marta loves the restaurant Casa Oliva."
     thread = call("thread", thread_id="t")
     assert thread["turns"][2] == [4, 8000, *(state["receipt"]["tokens"][part] for part in thread["parts"])]
@@ -190,17 +201,18 @@ def test_a_receipt_covers_tool_rounds_and_an_incognito_turn_shows_no_lasting_fac
     memory.user("ana").remember("I ski.")
     Talk(memory, lambda _: replies.pop(0)).say("I live in Oslo.", scope="thread")
     turn = call("turn", thread_id="t", position=0)
-    assert (turn["reply"]["text"], turn["called"], turn["held"]["task"]) == ("Done.", ["update_task"], ["Goal: Pack"])
-    assert [each["text"] for each in turn["held"]["facts"]] == ["I live in Oslo."]
+    assert (turn["reply"]["text"], turn["called"]) == ("Done.", ["update_task"])
+    assert "I ski." not in seen(turn, "fact")
+    assert [each["text"] for each in call("thread", thread_id="t")["held"]["own"]] == ["I live in Oslo."]
 
 
 def test_an_exported_thread_can_be_inspected_after_import(memory, call, tmp_path):
     Talk(memory, budget=Budget(max_messages=2)).chatter(3, "his", user="bob")
     memory.user("bob").export(tmp_path / "his.json")
     memory.user("ana").import_file(tmp_path / "his.json")
-    (thread,) = call("threads")["threads"]
+    (thread,) = call("threads", {})["threads"]
     assert [turn[0] for turn in call("thread", thread_id=thread["id"])["turns"]] == [0, 2, 4]
-    assert call("turn", thread_id=thread["id"], position=4)["held"]["summary"] == "They talked."
+    assert seen(call("turn", thread_id=thread["id"], position=4), "summary") == ["They talked."]
 
 
 def test_the_port_is_checked(memory):
@@ -215,7 +227,8 @@ def test_the_command_serves_until_interrupted(tmp_path):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
             url = re.search(r"http://127\.0\.0\.1:\d+/[\w-]{32}/", process.stdout.readline())[0]
-            assert httpx2.post(f"{url}api/user_id", json={}, trust_env=False).json() == "ana"
+            session = httpx2.get(f"{url}v1/inspector/session", trust_env=False).json()
+            assert (session["user"], shlex.split(session["launch"]["flags"])) == ("ana", [*map(str, command[-4:])])
             process.send_signal(signal.SIGINT)
             assert (process.communicate(timeout=30)[1], process.returncode) == ("", 0)
         finally:

@@ -2,23 +2,29 @@
 
 import random
 from contextlib import suppress
+from itertools import pairwise
+from types import SimpleNamespace
 
-import httpx2
 import pytest
+from langchain_core.tools import tool
 
 from earmark import Budget, Memory, ModelError, build_graph
 from earmark.testing import tool_call
 from earmark.text.messages import full_text
-from earmark.web.inspector import forgetting, lasting, searching, transcripts, turns
+from earmark.web.inspector import forgetting, pages, preferences, searching, transcripts, turns
 from earmark.web.inspector.viewer import Viewer
 from earmark.web.inspector.words import best_match
-from serving import serving
 from talk import Talk, build_agent
+
+
+def viewing(memory, project=None):
+    request = SimpleNamespace(app=SimpleNamespace(state=SimpleNamespace(memory=memory)))
+    return Viewer(request, memory.user("ana", project=project))
 
 
 @pytest.fixture
 def viewer(memory):
-    return Viewer(memory, "ana")
+    return viewing(memory)
 
 
 @pytest.mark.parametrize("build", [build_graph, build_agent])
@@ -69,43 +75,56 @@ def test_a_replaced_fact_is_shown_as_no_longer_true_and_shared_knowledge_as_shar
         ("replaced", "I live in Madrid.", False),
         ("fact", "I moved to Lisbon.", False),
     ]
-    assert [each["text"] for each in turn["held"]["facts"]] == ["I moved to Lisbon."]
     (quoted,) = (each for each in turn["saw"]["items"] if "30 days" in each["text"])
     assert (quoted["shared"], quoted["thread"], quoted["carried"]) == ("handbook", None, False)
 
 
-def test_the_page_opens_in_the_project_that_it_was_started_in(memory):
+def test_a_request_from_before_a_cut_is_not_said_to_be_cut(memory, viewer):
+    @tool
+    def read() -> str:
+        """Read on."""
+        return "A line of the log. " * 60
+
+    replies = ["Hello.", *(tool_call("read") for _ in range(6)), "Done."]
+    talk = Talk(memory, lambda _: replies.pop(0), tools=[read], budget=Budget(tokens=2000))
+    talk.say("Hi")
+    talk.say("Read the log.")
+    requests = [[*map(full_text, each)] for each in talk.model.requests]
+    were_cut = [later[: len(earlier)] != earlier for earlier, later in pairwise(requests)]
+    assert True in were_cut and not were_cut[0]
+    assert [bool(turns.turn(viewer, "t", 2, index)["saw"]["cut"]) for index in range(7)] == were_cut
+
+
+def test_the_general_view_has_each_projects_threads_and_overrides(memory, viewer):
     talk = Talk(memory)
     talk.say("I live in Leeds.", "general")
-    talk.say("I prefer tables.", "work", project="atlas")
+    talk.say("I prefer tables. I live in Paris.", "work", project="atlas")
     talk.say("I live in Oslo.", "his", "bob", project="secret")
-    with serving(memory, project="atlas") as url, httpx2.Client(base_url=url, trust_env=False) as client:
-
-        def call(name, **arguments):
-            return client.post(f"api/{name}", json=arguments)
-
-        assert call("projects").json() == {"names": ["atlas"], "opening": "atlas"}
-        for arguments, ids in [({}, ["work"]), ({"project": ""}, ["general"]), ({"project": "secret"}, [])]:
-            assert [each["id"] for each in call("threads", **arguments).json()["threads"]] == ids
-        assert call("export", thread_id="general").status_code == call("page", thread_id="general").status_code == 200
-        assert call("sent", thread_id="his", position=0, request=0).status_code == 404
-        assert call("remove_preference", key="format", thread_id="his").status_code == 404
-        general = call("knowledge", project="").json()
-        assert general["preferences"] == []
-        assert [(each["value"], each["project"]) for each in general["overrides"]] == [("table", "atlas")]
+    for project, ids in [(None, ["work", "general"]), ("atlas", ["work"]), ("secret", [])]:
+        assert [each["id"] for each in searching.threads(viewing(memory, project), "live in")["threads"]] == ids
+    general = preferences.preferences(viewer)
+    assert (general["saved"], [(each["value"], each["project"]) for each in general["overrides"]]) == (
+        [],
+        [("table", "atlas")],
+    )
+    assert [(each["text"], each["overridden_in"]) for each in pages.facts(viewer)["rows"]] == [
+        ("I live in Leeds.", ["atlas"])
+    ]
 
 
 def test_forget_reaches_every_project(memory):
     talk = Talk(memory)
     talk.say("The vault code is 9931.", "general")
     talk.say("The vault code is 9931.", "work", project="atlas")
-    assert forgetting.forget(Viewer(memory, "ana", "atlas"), "9931", dry_run=False)["counts"]["messages"] == 2
+    assert forgetting.forget(viewing(memory, "atlas"), ["9931"], dry_run=False)["results"][0]["counts"]["messages"] == 2
     assert "9931" not in str(talk.texts("general") + talk.texts("work"))
 
 
-def test_recall_lists_a_fact_that_has_no_thread(viewer):
-    lasting.save_fact(viewer, "The spare key is under the geranium.")
-    assert [(each["role"], each["thread"]) for each in searching.recall(viewer, "geranium")] == [("fact", None)]
+def test_a_later_value_of_a_forgotten_fact_is_said_to_remain(memory, viewer):
+    ana = memory.user("ana")
+    ana.remember("The safe is at 14 Elm Road.", replaces=ana.remember("I live at 14 Elm Road.", about="home").id)
+    left = forgetting.forget(viewer, ["I live at 14 Elm Road."], dry_run=False)["left"]
+    assert [each["text"] for each in left] == ["14 Elm Road"]
 
 
 @pytest.mark.parametrize(
@@ -125,7 +144,7 @@ def test_the_parts_that_a_forget_would_leave_are_offered(tmp_path, text, others,
         memory.user("ana").add_messages("t", [{"role": "user", "content": each} for each in (text, *others)])
         memory.user("bob").add_messages("his", [{"role": "user", "content": text[:-2]}])
         for dry_run in (True, False):
-            left = forgetting.forget(Viewer(memory, "ana"), text, dry_run)["left"]
+            left = forgetting.forget(viewing(memory), [text], dry_run)["left"]
             assert [each["text"] for each in left] == offered
 
 

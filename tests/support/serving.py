@@ -7,8 +7,8 @@ from earmark.web.inspector.server import Server
 
 
 @contextmanager
-def serving(memory, user="ana", project=None):
-    with Server(memory, user, project=project) as server:
+def serving(memory, user="ana", **options):
+    with Server(memory, user, **options) as server:
         thread = threading.Thread(target=server.run)
         thread.start()
         try:

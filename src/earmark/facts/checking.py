@@ -7,8 +7,8 @@ from decimal import Decimal, InvalidOperation
 from typing import get_args
 
 from earmark.errors import UsageError
-from earmark.text.ids import page_key, storable
-from earmark.types import Json, Kind, Period
+from earmark.text.ids import checked_id, page_key, storable
+from earmark.types import EndReason, Json, Kind, Period
 
 MAX_FACT_CHARS, MAX_PAGES, MAX_NAME_CHARS = 2000, 3, 120
 _MAX_AMOUNT, _MAX_DECIMALS = 10**15, 9  # Sums of such amounts stay exact at Decimal's usual precision.
@@ -33,6 +33,18 @@ def checked_day(day: object, what: str) -> date | None:
     if day is not None and type(day) is not date:
         raise UsageError(f"{what} must be a datetime.date, not {type(day).__name__}")
     return day
+
+
+def checked_reason(reason: EndReason) -> EndReason:
+    if reason not in get_args(EndReason):
+        raise UsageError(f"reason must be one of {', '.join(get_args(EndReason))}")
+    return reason
+
+
+def checked_ids(ids: Iterable[str]) -> list[str]:
+    if isinstance(ids, str) or not isinstance(ids, Iterable):
+        raise UsageError("ids must be a list of facts' ids")
+    return [*dict.fromkeys(checked_id(each, "a fact's id") for each in ids)]
 
 
 def checked_details(given: Json) -> Json:

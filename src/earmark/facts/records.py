@@ -61,7 +61,7 @@ class Record:
     @property
     def is_filed(self) -> bool:
         """Whether a model or a person chose its pages. Rules can only guess at one."""
-        return self.stated.topic is None
+        return self.stated.topic is None or self.stated.filed
 
     @cached_property
     def shown(self) -> Fact:

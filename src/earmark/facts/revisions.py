@@ -40,6 +40,7 @@ class Revision(Details):
     ends: EndReason | None = None  # How the value before it ended, if not by a change.
     successor: str | None = None  # The id of the fact that took its place, if that is another.
     overrides: str | None = None  # The id of a general fact that it hides within its project.
+    filed: bool = False  # Whether a person has moved it to its pages.
     said: int | None = None  # Its place in the owner's order of saying, which no wrong clock upsets.
     saved: int | None = None  # When it was stored, in microseconds. A receipt rebuilds a page as of such a time.
 

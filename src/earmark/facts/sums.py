@@ -15,7 +15,7 @@ def _week_of(day: date, first_weekday: int = 0) -> date:
     return date.fromordinal(max(1, day.toordinal() - (day.weekday() - first_weekday) % 7))
 
 
-_START_OF: dict[Period, Callable[[date], date]] = {
+START_OF: dict[Period, Callable[[date], date]] = {
     "day": lambda day: day,
     "week": _week_of,
     "month": lambda day: day.replace(day=1),
@@ -83,10 +83,10 @@ class _Series:
         """A breakdown that would only repeat the total, or the entries, is left out."""
         span = (self._entries[-1][0] - self._entries[0][0]).days
         breakdowns: list[tuple[str, Period, Callable[[date], date], int, bool]] = [
-            ("By year", "year", _START_OF["year"], _MONTHS, span > 365),
-            ("By month", "month", _START_OF["month"], _MONTHS, True),
+            ("By year", "year", START_OF["year"], _MONTHS, span > 365),
+            ("By month", "month", START_OF["month"], _MONTHS, True),
             ("By week, from Monday", "week", _week_of, _WEEKS, span >= 7),
-            ("By day", "day", _START_OF["day"], _DAYS, True),
+            ("By day", "day", START_OF["day"], _DAYS, True),
             ("By week, from Sunday", "week", lambda day: _week_of(day, 6), _WEEKS, span >= 14),
         ]
         for label, period, start_of, most, is_useful in breakdowns:

@@ -7,19 +7,19 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from earmark import log
-from earmark.access import namespaces
+from earmark.access import namespaces, project_of
 from earmark.database import Database
 from earmark.errors import BusyError, NotFoundError
 from earmark.facts import saving
 from earmark.history import edits
 from earmark.history.redact import Needle
-from earmark.history.sweeping import EXAMPLES, Sweep
+from earmark.history.sweeping import Sweep
 from earmark.stores import lines, owners, places, queue, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
 from earmark.text.messages import text_of
 
-_MAX_ROUNDS = 20
+_MAX_ROUNDS, _EXAMPLES = 20, 20
 
 
 class Removed(dict[str, int]):
@@ -55,7 +55,7 @@ def purged(database: Database, result: Removed) -> Removed:
     return result
 
 
-def forget(database: Database, user: str, text: str, *, dry_run: bool) -> Removed:
+def forget(database: Database, user: str, text: str, *, dry_run: bool, examples: int | None = _EXAMPLES) -> Removed:
     """Each thread is rewritten whole or not at all, so running this again finishes an interrupted run."""
     preview = Sweep(database, Needle(text), apply=False, left={})
     clean: dict[int, object] = {}  # The version of each thread that is known not to hold the text.
@@ -71,7 +71,7 @@ def forget(database: Database, user: str, text: str, *, dry_run: bool) -> Remove
             for owner in owners.with_projects(sql, user):
                 preview.lasting(sql, owner)
         result = removed(preview.counts.items())
-        result.matches = [*preview.matches, *in_threads][:EXAMPLES]
+        result.matches = [*preview.matches, *in_threads][:examples]
     else:
         sweep = Sweep(database, preview.needle, apply=True, left=preview.left)
         # While this waits for one thread, a turn in another may recall the text and repeat it. That is over once a
@@ -81,9 +81,10 @@ def forget(database: Database, user: str, text: str, *, dry_run: bool) -> Remove
         result = removed(sweep.counts.items())
         log.event("forget", user, None, **result)
     contents = database.checkpointer.contents
-    result.remaining = _left_in(
-        [id_ for id_ in _other_graphs(database, user) if preview.needle.found_in(contents(id_))]
-    )
+    reasons = [_left_in([id_ for id_ in _other_graphs(database, user) if preview.needle.found_in(contents(id_))])]
+    for name in filter(preview.needle.found_in, map(project_of, _owners(database, user))):
+        reasons.append(f"the name of the project {name!r} holds it, and stays until that project is erased")
+    result.remaining = "; ".join(filter(None, reasons)) or None
     return result if dry_run else purged(database, result)
 
 
@@ -142,7 +143,7 @@ def _other_graphs(database: Database, user: str) -> dict[str, bool]:
 def _left_in(thread_ids: list[str]) -> str | None:
     if not thread_ids:
         return None
-    listed = ", ".join(map(repr, sorted(thread_ids)[:EXAMPLES])) + (", …" if len(thread_ids) > EXAMPLES else "")
+    listed = ", ".join(map(repr, sorted(thread_ids)[:_EXAMPLES])) + (", …" if len(thread_ids) > _EXAMPLES else "")
     return (
         f"your own graph's checkpoints still hold it, in {listed}: delete those threads with"
         " memory.checkpointer.delete_thread, then run this again"

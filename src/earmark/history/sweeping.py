@@ -19,7 +19,6 @@ from earmark.stores.threads import ThreadRow
 from earmark.text.messages import full_text, text_of
 from earmark.types import Json
 
-EXAMPLES = 20
 _NO_WORDS = ("cursor", "receipt")  # Keys of the state. The few words in a receipt are found in the journal's copy.
 
 
@@ -37,7 +36,7 @@ class Sweep:
 
     def found(self, place: str, text: str) -> None:
         self.counts[place] += 1
-        if not self.apply and len(self.matches) < EXAMPLES:
+        if not self.apply:
             self.matches.append((place, self.needle.around(text)))
 
     def lasting(self, sql: Sql, user: str) -> None:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from earmark.access import Access, shared_name_of
 from earmark.context import task as rules
+from earmark.database import Database
+from earmark.history import edits
 from earmark.stores import journal, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
@@ -40,6 +42,15 @@ def listed(sql: Sql, access: Access) -> list[Task]:
     """Most recently changed first."""
     records = [rules.record(task, thread.id, last_changed(sql, thread)) for thread, task in unfinished(sql, access)]
     return sorted(records, key=lambda each: each.updated, reverse=True)
+
+
+def close(database: Database, user: str, thread_id: str) -> None:
+    """The tasks that it took over stay taken, or they would be offered again."""
+    with database.editing(user, thread_id) as (sql, thread):
+        if rules.is_unfinished(task := thread.state.get("task", {})):
+            taken = {key: task[key] for key in task if key == rules.TAKEN_OVER}
+            edits.note_state(sql, thread, {"task": taken}, manual=True)
+            edits.restart(database, sql, thread)
 
 
 def elsewhere(sql: Sql, access: Access) -> list[Unfinished]:

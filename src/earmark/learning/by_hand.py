@@ -1,12 +1,11 @@
 """Facts that a person, an application or a client saves and ends in their own wording."""
 
 from dataclasses import replace
-from typing import get_args
 
 from earmark.access import Access
 from earmark.errors import NotFoundError, UsageError
 from earmark.facts import knowledge, saving
-from earmark.facts.checking import checked_details
+from earmark.facts.checking import checked_details, checked_reason
 from earmark.facts.records import Record
 from earmark.facts.revisions import EDITED, Revision, wording_of
 from earmark.facts.saving import Proposal
@@ -27,6 +26,8 @@ def remember(
     named = [each for each in knowledge.records(sql, place, [*filter(None, (chosen, replaces))]) if each.values]
     if replaces is not None and all(each.id != replaces for each in named):
         raise no_fact(replaces)
+    if named:
+        origin = replace(origin, speaker=named[0].stated.speaker, overrides=named[0].stated.overrides)
     if named and not details["about"] and named[0].stated.topic is None:
         given = {name: each for name, each in details.items() if name != "about" and each != getattr(Details(), name)}
         details = named[0].stated.details | given
@@ -72,8 +73,7 @@ def _by_rules(sql: Sql, access: Access, proposal: Proposal, text: str, key: str 
 
 
 def end(sql: Sql, access: Access, origin: Revision, fact_id: str, reason: EndReason) -> Fact:
-    if reason not in get_args(EndReason):
-        raise UsageError(f"reason must be one of {', '.join(get_args(EndReason))}")
+    checked_reason(reason)
     for place in dict.fromkeys((access.writes("facts", lasting=False), access.writes("facts"))):
         if (old := knowledge.record(sql, place, fact_id)) and old.values:
             if not old.is_current:

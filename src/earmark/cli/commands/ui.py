@@ -1,6 +1,7 @@
 """Open a local page that shows the memory, and why the agent said what it said."""
 
 import argparse
+import shlex
 import threading
 import webbrowser
 from contextlib import suppress
@@ -21,7 +22,10 @@ def run(args: argparse.Namespace) -> int:
     except ModuleNotFoundError as error:
         raise missing_extra("web", "earmark ui") from error
 
-    with open_user(args) as (memory, user), Server(memory, user.id, args.port, project=args.project) as server:
+    database = "URL" if "://" in (args.db or "") else args.db  # A URL may hold a password.
+    given = {"--db": database, "--user": args.user, "--project": args.project}
+    flags = shlex.join(word for pair in given.items() if pair[1] for word in pair)
+    with open_user(args) as (memory, user), Server(memory, user.id, args.port, args.project, flags) as server:
         print(f"The inspector is at {server.url}\nKeep this address private. Press Ctrl-C to stop.", flush=True)
         if not args.no_browser:
             # A terminal browser blocks until it is closed, and needs the server meanwhile.

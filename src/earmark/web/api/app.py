@@ -8,13 +8,14 @@ from fastapi import FastAPI
 
 from earmark.memory import Memory, database_of
 from earmark.models.chat.choose import ChosenModel
-from earmark.web.api import routes
+from earmark.web.api import reviewing, routes
 from earmark.web.api.errors import EXPECTED, error_response
 from earmark.web.api.gate import Gate
+from earmark.web.inspector import routes as inspector
 
 
 def rest_app(memory: Memory, *, max_body_size: int | None = None) -> FastAPI:
-    """The REST API alone, with no keys and no model. Put it behind something that sets `request.state.user`."""
+    """The REST API and the inspector, with no keys or model. Put it behind something that sets `request.state.user`."""
     app = FastAPI(
         title="Earmark",
         version=version("earmark"),
@@ -27,6 +28,8 @@ def rest_app(memory: Memory, *, max_body_size: int | None = None) -> FastAPI:
     )
     app.state.memory = memory
     app.include_router(routes.router, prefix="/v1")
+    app.include_router(reviewing.router, prefix="/v1")
+    app.include_router(inspector.router)
     return app
 
 
@@ -54,7 +57,7 @@ def server_app(
 
     @app.get("/healthz")
     def healthz() -> dict[str, str]:
-        """Whether the database answers. This alone needs no key."""
+        """Whether the database answers. It needs no key."""
         with database_of(memory).backend.quick_read() as sql:
             sql.rows("SELECT 1")
         return {"status": "ok"}

@@ -1,5 +1,6 @@
 """Who may come in, and how often. A request is refused here before its body is read."""
 
+import re
 import time
 from collections import Counter
 
@@ -12,6 +13,7 @@ from earmark.web.api.errors import error_response
 from earmark.workers import in_worker
 
 MAX_BODY = 32 * 2**20  # A chat's images are sent again with every turn.
+_OPEN = re.compile("/healthz|/|/static/.*")  # The inspector's files hold no memory, and its page asks for a key.
 
 
 def filled_in(*values: object) -> str | None:
@@ -39,7 +41,7 @@ class Gate:
         self._counts, self._until = Counter[tuple[str, str | None]](), 0.0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["path"] == "/healthz":
+        if scope["type"] != "http" or _OPEN.fullmatch(scope["path"]):
             return await self._app(scope, receive, send)
         request, started, size = Request(scope), False, 0
 

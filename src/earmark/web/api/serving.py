@@ -72,7 +72,8 @@ def serve(settings: Settings, host: str, port: int, workers: int, notify: Callab
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises it again once it has stopped.
         with _opened(settings, notify) as app:
             name = f"[{host}]" if ":" in host else host
-            notify(f"Serving at http://{name}:{listener.getsockname()[1]}/v1. Press Ctrl-C to stop.")
+            url = f"http://{name}:{listener.getsockname()[1]}"
+            notify(f"Serving at {url}/v1, with the inspector at {url}/. Press Ctrl-C to stop.")
             if workers == 1:
                 uvicorn.Server(configured(app)).run([listener])
                 return

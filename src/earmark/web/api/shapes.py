@@ -9,7 +9,7 @@ from fastapi import Depends, Query
 from pydantic import BaseModel, Field
 
 from earmark.history.forgetting import Removed
-from earmark.types import Day, Json, Kind, Period
+from earmark.types import Day, EndReason, Json, Kind, Period
 
 T = TypeVar("T")
 
@@ -54,6 +54,7 @@ class NewFact(BaseModel, extra="forbid"):
     unit: str | None = None
     period: Period | None = None
     core: bool = False
+    reason: EndReason = Field(default="changed", description='With "wrong", what it replaces was a mistake.')
 
 
 class Removal(BaseModel):

@@ -8,49 +8,69 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
 from math import log2
 from re import Match
+from typing import Annotated
+
+from fastapi import Body
 
 from earmark.access import Namespace, namespaces
+from earmark.context.task import task_lines
 from earmark.errors import UsageError
+from earmark.history import changes, forgetting
 from earmark.history.redact import Needle
 from earmark.stores import owners, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.text.messages import full_text
 from earmark.text.terms import content_terms
 from earmark.types import Json
-from earmark.web.inspector.held import in_state, load_many
-from earmark.web.inspector.viewer import Viewer
+from earmark.web.inspector.held import load_many
+from earmark.web.inspector.viewer import Viewing
 from earmark.web.inspector.words import WORD, folded, snippet
 
 _OFFERED = 6
 _WEIGHED = 200  # Parts that are counted in full, longest first.
 
 
-def forget(viewer: Viewer, text: str, dry_run: bool) -> Json:
-    """It covers the user's general memory and all their projects. `left` has the parts of the text that stay."""
-    removed = viewer.user("").forget(text, dry_run=dry_run)
+def forget(
+    viewer: Viewing,
+    texts: Annotated[list[str], Body(min_length=1, max_length=200)],
+    dry_run: Annotated[bool, Body()],
+    whole: Annotated[str, Body()] = "",
+) -> Json:
+    """It covers all of the user's projects. `left` has the parts that stay, of the texts and of `whole`."""
+    needles, results = {text: Needle(text) for text in sorted(texts, key=len, reverse=True)}, []
+    for text in needles:  # Longest first, since a text is no longer found once a part of it has gone.
+        removed = forgetting.forget(viewer.database, viewer.user_id, text, dry_run=dry_run, examples=None)
+        results.append({"text": text, "counts": dict(removed), **vars(removed)})
     with viewer.database.backend.read() as sql:
-        left = _parts_left(text, _texts_left(sql, viewer.user_id, Needle(text)))
-    return {"counts": dict(removed), "matches": removed.matches, "remaining": removed.remaining, "left": left}
+        left = _parts_left("\n".join([*texts, whole]), _texts_left(sql, viewer.user_id, [*needles.values()]))
+    return {"results": results, "left": left}
 
 
-def _texts_left(sql: Sql, user: str, needle: Needle) -> Iterator[str]:
-    """The user's texts once the needle is forgotten: it is blanked in a message, and takes anything else with it."""
+def _texts_left(sql: Sql, user: str, needles: list[Needle]) -> Iterator[str]:
+    """The user's texts once these are forgotten: each is blanked in a message, and takes anything else with it."""
     others: list[str] = []
     places: list[Namespace] = []
     for owner in owners.with_projects(sql, user):
         places += namespaces(owner, None)
         for thread in threads.of_user(sql, owner):
             places += namespaces(owner, thread.id)
-            held = in_state(thread.state)
-            others += [thread.name or "", held["summary"], *held["pins"], *held["task"]]
+            held = changes.blank() | thread.state
+            others += [
+                thread.name or "",
+                thread.title if thread.origin else "",
+                held["summary"],
+                *held["pins"],
+                *task_lines(held["task"]),
+            ]
             for page in transcript.pages(sql, thread):
-                yield from (needle.blanked(full_text(entry.message)) for entry in page)
+                yield from (reduce(lambda text, one: one.blanked(text), needles, full_text(e.message)) for e in page)
     for items in load_many(sql, places).values():
-        said = ([str(each.value or ""), each.quote or ""] for history in items.values() for each in history)
-        others += map("\n".join, said)
-    yield from (text for text in others if not needle.found_in(text))
+        values = (each for history in items.values() for each in history if each.value is not None)
+        others += (" · ".join(filter(None, (str(each.value), each.quote, *each.about))) for each in values)
+    yield from (text for text in others if not any(needle.found_in(text) for needle in needles))
 
 
 @dataclass

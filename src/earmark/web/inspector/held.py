@@ -1,15 +1,15 @@
-"""What memory holds now, or held at a time, as far as it is still on record."""
+"""What an owner or a thread holds now."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
 from earmark.access import Namespace
 from earmark.context.task import task_lines
-from earmark.facts import knowledge, revisions
+from earmark.facts import knowledge
 from earmark.facts.revisions import Revisions
 from earmark.history import changes
 from earmark.preferences import saved
 from earmark.stores.backend import Sql
+from earmark.stores.threads import ThreadRow
 from earmark.types import Json
 
 _AT_ONCE = 500  # Namespaces in one query.
@@ -21,23 +21,10 @@ def load_many(sql: Sql, namespaces: Sequence[Namespace]) -> dict[Namespace, dict
     return {namespace: items for group in groups for namespace, items in knowledge.load_each(sql, group).items()}
 
 
-def in_state(state: Json) -> Json:
-    state = changes.blank() | state
-    return {"summary": state["summary"], "task": task_lines(state["task"]), "pins": state["pins"]}
-
-
-def holding(sql: Sql, namespaces: Sequence[Namespace], time: datetime | None) -> list[Json]:
-    """The facts or preferences that held at a time, or hold now, oldest first. Later ones hide earlier."""
-    found: dict[str, Json] = {}
-    for namespace in namespaces:
-        if namespace.category == "facts":
-            facts = [fact for each in knowledge.facts(sql, [namespace]).records for fact in each.values]
-            found |= {each.id: vars(each) for each in facts if revisions.holds_at(each, time)}
-        else:
-            history = saved.history(sql, namespace)
-            found |= {
-                each.key: vars(each) | {"text": f"{each.key}: {each.value}"}
-                for each in history
-                if revisions.holds_at(each, time)
-            }
-    return [*found.values()]
+def in_thread(sql: Sql, thread: ThreadRow) -> Json:
+    """`own` has the preferences and facts that no other thread knows."""
+    state = changes.blank() | thread.state
+    preferences = saved.current(sql, [Namespace(thread.user, "preferences", thread.id)])
+    own = [vars(each) | {"text": f"{each.key}: {each.value}"} for each in preferences]
+    own += [vars(each.fact) for each in knowledge.facts(sql, [Namespace(thread.user, "facts", thread.id)]).current]
+    return {"summary": state["summary"], "task": task_lines(state["task"]), "pins": state["pins"], "own": own}

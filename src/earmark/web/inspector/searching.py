@@ -1,36 +1,60 @@
-"""The list of threads and its search box, and the Recall section."""
+"""The list of threads, and its search box."""
+
+from typing import Annotated
+
+from fastapi import Body
 
 from earmark.search.query.queries import clipped
+from earmark.stores import owners, transcript
 from earmark.stores import threads as stored
-from earmark.stores import transcript
 from earmark.stores.backend import Sql
 from earmark.stores.index import passages
 from earmark.stores.threads import ThreadRow
 from earmark.text.messages import full_text
 from earmark.text.passages import code
 from earmark.text.terms import content_terms
-from earmark.types import Excerpt, Json
-from earmark.web.inspector.viewer import Viewer, about, brief, title_of
-from earmark.web.inspector.words import Span, best_match, folded, snippet
+from earmark.types import Json
+from earmark.web.inspector.viewer import Count, Viewer, Viewing, Words, about, brief, title_of
+from earmark.web.inspector.words import best_match, folded, phrase_in, snippet
+
+_SCANNED = 2000  # The newest messages that may hold a phrase.
 
 
-def threads(viewer: Viewer, query: str = "", offset: int = 0, limit: int = 100, project: str | None = None) -> Json:
-    """Those whose name, title or id holds the query, or that have a passage with all its words. Newest first."""
-    query, offset, owner = clipped(query).strip(), max(0, offset), viewer.owner(project)
-    backend, codes = viewer.database.backend, sorted(map(code, content_terms(query)))
-    with backend.read() as sql:
-        indexed = passages.owner_of(sql, owner)
-        hits = passages.last_holding(backend, sql, indexed, codes) if indexed and codes else {}
-        found = [
-            thread
-            for thread in stored.of_user(sql, owner)
-            if (thread.size or thread.name) and (thread.key in hits or _is_called(thread, query))
-        ]
-        listed = [
-            about(thread) | {"match": _match(sql, thread, hits[thread.key], query) if thread.key in hits else None}
-            for thread in found[offset : offset + max(0, limit)]
-        ]
+def threads(viewer: Viewing, query: Words = "", limit: Count = 100) -> Json:
+    """Those whose name, title, id or messages match, newest first. With no project, every project's are listed."""
+    query = clipped(query).strip()
+    with viewer.database.backend.read() as sql:
+        covered = owners.with_projects(sql, viewer.owner)
+        hits = {key: found for owner in covered for key, found in _hits(viewer, sql, owner, query).items()}
+        every = sorted((each for owner in covered for each in stored.of_user(sql, owner)), key=lambda e: -e.updated)
+        found = [each for each in every if (each.size or each.name) and (each.key in hits or _is_called(each, query))]
+        listed = [about(each) | {"match": _match(sql, each, hits.get(each.key, []), query)} for each in found[:limit]]
     return {"total": len(found), "threads": listed}
+
+
+def match(viewer: Viewing, thread_id: str, query: Words, index: int = 0) -> Json | None:
+    """One of a thread's matches, counted round from its first."""
+    with viewer.reading(thread_id) as (sql, thread):
+        query = clipped(query).strip()
+        return _match(sql, thread, _hits(viewer, sql, thread.user, query).get(thread.key, []), query, index)
+
+
+def titles(viewer: Viewing, ids: Annotated[list[str], Body(embed=True, max_length=1000)]) -> dict[str, str]:
+    """By thread id. Those that are gone are left out."""
+    with viewer.database.backend.read() as sql:
+        return {id_: title_of(row) for id_ in ids if (row := viewer.find(sql, id_))}
+
+
+def _hits(viewer: Viewer, sql: Sql, owner: str, query: str) -> dict[int, list[int]]:
+    """By thread: the positions of the messages that hold the very phrase, or else a passage with all its words."""
+    codes, indexed = sorted(map(code, content_terms(query))), passages.owner_of(sql, owner)
+    loose = passages.by_thread(viewer.database.backend, sql, indexed, codes) if indexed and codes else {}
+    exact: dict[int, list[int]] = {}
+    if query and (not codes or " " in query):  # The index leaves out common words, and their order.
+        for key, entry in transcript.containing(sql, owner, query, _SCANNED):
+            if phrase_in(full_text(entry.message), query):
+                exact.setdefault(key, []).append(entry.position)
+    return loose | exact
 
 
 def _is_called(thread: ThreadRow, query: str) -> bool:
@@ -40,24 +64,12 @@ def _is_called(thread: ThreadRow, query: str) -> bool:
     return bool(terms := content_terms(query)) and terms <= content_terms(names)
 
 
-def _match(sql: Sql, thread: ThreadRow, position: int, query: str) -> Json | None:
+def _match(sql: Sql, thread: ThreadRow, positions: list[int], query: str, index: int = 0) -> Json | None:
     """The message, with the `spans` of it that matched and a `snippet` that shows them."""
-    for entry in transcript.between(sql, thread, position, position + 1):
-        spans = best_match(text := full_text(entry.message), query)
-        return brief(thread, entry) | {"spans": spans, "snippet": snippet(text, spans)}
-    return None
-
-
-def recall(viewer: Viewer, query: str, project: str | None = None) -> list[Json]:
-    found = viewer.user(project).recall(query)
-    with viewer.database.backend.read() as sql:
-        rows = {each.thread_id: viewer.find(sql, each.thread_id) for each in found}
-    return [
-        vars(each) | {"thread": row and title_of(row), "spans": None if each.role == "fact" else [_span(each)]}
-        for each in found
-        if (row := rows[each.thread_id]) or each.role == "fact"  # A fact that was saved by hand has no thread.
-    ]
-
-
-def _span(excerpt: Excerpt) -> Span:
-    return excerpt.start, excerpt.start + len(excerpt.text)
+    if not positions:
+        return None
+    position = sorted(positions)[index := index % len(positions)]
+    (entry,) = transcript.between(sql, thread, position, position + 1)
+    spans = phrase_in(text := full_text(entry.message), query) or best_match(text, query)
+    found = {"spans": spans, "snippet": snippet(text, spans), "index": index, "of": len(positions)}
+    return brief(thread, entry) | found

@@ -9,18 +9,23 @@ import uvicorn
 
 from earmark.errors import UsageError
 from earmark.memory import Memory
+from earmark.web.api.app import rest_app
 from earmark.web.inspector.protection import Gate
-from earmark.web.inspector.routes import build_app
+
+MAX_BODY = 128 * 1024
 
 
 class Server:
     """It listens as soon as it is made, so `url` can be opened before `run` begins to answer."""
 
-    def __init__(self, memory: Memory, user_id: str, port: int = 0, *, project: str | None = None) -> None:
+    def __init__(
+        self, memory: Memory, user_id: str, port: int = 0, project: str | None = None, flags: str = ""
+    ) -> None:
+        """The page opens in `project`, and puts `flags` in the commands that it suggests."""
         if not 0 <= port <= 65535:
             raise UsageError("--port must be from 0 to 65535")
-        token = secrets.token_urlsafe(24)
-        app = build_app(memory, user_id, f"/{token}", project)
+        token, app = secrets.token_urlsafe(24), rest_app(memory, max_body_size=MAX_BODY)
+        app.state.launch = {"project": project, "flags": flags}
         try:
             self._socket = socket.create_server(("127.0.0.1", port))
         except OSError as error:
@@ -29,7 +34,7 @@ class Server:
         port = self._socket.getsockname()[1]
         self.url = f"http://127.0.0.1:{port}/{token}/"
         config = uvicorn.Config(
-            Gate(app, token, port),
+            Gate(app, token, port, user_id),
             log_config=None,
             access_log=False,  # It would hold the token.
             lifespan="off",

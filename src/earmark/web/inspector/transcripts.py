@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from langchain_core.messages import AIMessage, SystemMessage
 
-from earmark.access import namespaces
 from earmark.context.plan import checksum
 from earmark.context.receipts import PARTS
 from earmark.errors import NotFoundError
@@ -17,21 +16,21 @@ from earmark.text.ids import checked_id
 from earmark.text.messages import full_text
 from earmark.types import Entry, Json
 from earmark.web.inspector.exchanges import Exchange, exchanges
-from earmark.web.inspector.held import holding, in_state
+from earmark.web.inspector.held import in_thread
 from earmark.web.inspector.turns import usage_of
-from earmark.web.inspector.viewer import Viewer, about, brief, title_of
+from earmark.web.inspector.viewer import Viewing, about, brief, title_of
 
 PAGE = 100
 _PAGE_CHARS = 1500  # Of each message.
 
 
-def thread(viewer: Viewer, thread_id: str) -> Json:
+def thread(viewer: Viewing, thread_id: str) -> Json:
     """Each of `turns` is a position, a budget and the tokens of each part. `usage` and `cuts` are in the same order."""
     with viewer.reading(thread_id) as (sql, row):
         receipts = {
             at: each for at, each in journal.receipts(sql, row).items() if each.get("budget") and "tokens" in each
         }
-        own = {each.category: holding(sql, [each], None) for each in namespaces(row.user, row.id)}
+        held = in_thread(sql, row)
     return about(row) | {
         "parts": PARTS,
         "turns": [
@@ -39,7 +38,7 @@ def thread(viewer: Viewer, thread_id: str) -> Json:
         ],
         "usage": [*map(usage_of, receipts.values())],
         "cuts": [each.get("cut") for each in receipts.values()],
-        "held": in_state(row.state) | own,
+        "held": held,
         "file_name": _file_name(row),
     }
 
@@ -50,7 +49,7 @@ def _file_name(row: ThreadRow) -> str:
     return f"earmark-{words or 'thread'}-{checksum(row.id)}.json"
 
 
-def page(viewer: Viewer, thread_id: str, position: int | None = None, message_id: str | None = None) -> Json:
+def page(viewer: Viewing, thread_id: str, position: int | None = None, message_id: str | None = None) -> Json:
     """The page that holds a position or a message, or else the last. Each message is marked with where it is."""
     with viewer.reading(thread_id) as (sql, row):
         if message_id is not None:
@@ -75,7 +74,7 @@ def page(viewer: Viewer, thread_id: str, position: int | None = None, message_id
     return {"start": start, "size": PAGE, "total": row.size, "position": position, "messages": messages}
 
 
-def whole_text(viewer: Viewer, thread_id: str, message_id: str) -> str:
+def whole_text(viewer: Viewing, thread_id: str, message_id: str) -> str:
     with viewer.reading(thread_id) as (sql, row):
         return full_text(_entry(sql, row, message_id).message)
 

@@ -1,8 +1,9 @@
 """One turn: what the model saw, rebuilt from the receipt's references."""
 
+from collections.abc import Iterator
+
 from langchain_core.messages import AIMessage, ToolMessage
 
-from earmark.access import Access
 from earmark.context.receipts import billed_tokens
 from earmark.errors import NotFoundError
 from earmark.history import changes
@@ -10,18 +11,17 @@ from earmark.history.replay import Replay, replay
 from earmark.stores import journal, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
-from earmark.text.messages import calls_of
-from earmark.types import CATEGORIES, Entry, Json
+from earmark.text.messages import attachments_of, calls_of, text_of
+from earmark.types import Entry, Json
 from earmark.web.inspector.exchanges import Exchange, exchanges
-from earmark.web.inspector.held import holding, in_state
 from earmark.web.inspector.items import shown_items
-from earmark.web.inspector.viewer import Viewer, brief, described
+from earmark.web.inspector.viewer import Viewer, Viewing, brief, described
 
 # An imported receipt may leave these out.
 _UNSTATED: Json = {"total": 0, "messages": 0, "omitted": [], "recalled": [], "facts": {"shown": 0, "known": 0}}
 
 
-def turn(viewer: Viewer, thread_id: str, position: int, request: int | None = None) -> Json:
+def turn(viewer: Viewing, thread_id: str, position: int = 0, request: int | None = None) -> Json:
     """`saw` is one of the turn's requests, counted from 0, or else its last. `reply` is the answer to that one.
 
     `saw` is None for a receipt from release 0.1, which does not record what was sent.
@@ -29,7 +29,7 @@ def turn(viewer: Viewer, thread_id: str, position: int, request: int | None = No
     with viewer.reading(thread_id) as (sql, thread):
         exchange, stored = _turn_at(sql, thread, position)
         receipt, reply, saw = _UNSTATED | stored, (exchange.replies or exchange.entries)[-1], None
-        state = _state_at(sql, thread, reply, receipt)
+        cursor = _cursor_at(sql, thread, reply, receipt)
         if requests := replay(sql, thread, receipt):
             index = request if request is not None and 0 <= request < len(requests) else len(requests) - 1
             reply = exchange.replies[index] if index < len(exchange.replies) else reply
@@ -41,14 +41,14 @@ def turn(viewer: Viewer, thread_id: str, position: int, request: int | None = No
             "called": sorted({call["name"] for each in exchange.replies for call in calls_of(each.message)}),
             "saw": saw,
             "usage": usage_of(receipt),
-            "held": in_state(state) | (_in_force(saw["items"]) if saw else _on_record(sql, thread, reply)),
-            "cursor": state["cursor"],
+            "cursor": cursor,
+            "imported": bool(thread.origin),
             "recalled": [_linked(viewer, sql, each["thread_id"], each["message_id"]) for each in receipt["recalled"]],
             "clipped": [_linked(viewer, sql, thread.id, message_id) for message_id in receipt["clipped"]],
         }
 
 
-def sent(viewer: Viewer, thread_id: str, position: int, request: int) -> Json:
+def sent(viewer: Viewing, thread_id: str, position: int = 0, request: int = 0) -> Json:
     """The messages of one of a turn's requests, counted from 0."""
     with viewer.reading(thread_id) as (sql, thread):
         requests = replay(sql, thread, _turn_at(sql, thread, position)[1])
@@ -71,15 +71,13 @@ def _turn_at(sql: Sql, thread: ThreadRow, position: int) -> tuple[Exchange, Json
     raise NotFoundError("no turn begins at this position")
 
 
-def _state_at(sql: Sql, thread: ThreadRow, reply: Entry, receipt: Json) -> Json:
+def _cursor_at(sql: Sql, thread: ThreadRow, reply: Entry, receipt: Json) -> Json:
     # What a request held is noted just after its reply; what was edited by hand there came later.
     history = journal.changes(sql, thread)
     state = changes.total(change for change in history if change.position + change.manual <= reply.position + 1)
     # Forgetting rolls the journal's summary back to an older one. The receipt keeps the original counts.
-    cursor = state["cursor"]
-    if "unsummarized" in receipt and (folded := cursor["start"] - receipt["unsummarized"]) > cursor["folded"]:
-        return state | {"summary": "", "cursor": cursor | {"folded": folded}}
-    return state
+    cursor: Json = state["cursor"]
+    return cursor | {"folded": max(cursor["folded"], cursor["start"] - receipt.get("unsummarized", cursor["start"]))}
 
 
 def _saw(viewer: Viewer, sql: Sql, thread: ThreadRow, exchange: Exchange, request: Replay) -> Json:
@@ -93,29 +91,33 @@ def _saw(viewer: Viewer, sql: Sql, thread: ThreadRow, exchange: Exchange, reques
         for each in request.messages
         if isinstance(each, ToolMessage) and each.name == "recall"
     ]
-    return {"exact": request.exact, "items": shown_items(viewer, sql, thread, exchange, request), "searches": searches}
+    items, shortened = shown_items(viewer, sql, thread, exchange, request), [*_shortened(sql, thread, request)]
+    return {"exact": request.exact, "items": items, "searches": searches, "shortened": shortened}
+
+
+def _shortened(sql: Sql, thread: ThreadRow, request: Replay) -> Iterator[Json]:
+    """The messages that were sent with less than their whole text, or without some of their images or files."""
+    shown = {str(each.id): each for each in request.messages}
+    for entry in transcript.by_ids(sql, thread, [*shown]):
+        whole, part = entry.message, shown[str(entry.message.id)]
+        clipped = text_of(whole) not in text_of(part) or len(str(calls_of(part))) < len(str(calls_of(whole)))
+        if (files := len(attachments_of(whole)) - len(attachments_of(part))) or clipped:
+            yield brief(thread, entry) | {"clipped": clipped, "files": files}
 
 
 def _sizes(receipt: Json, index: int) -> Json:
-    """A plan has the `tokens` of each part only for its last request."""
-    marks = [(plan, mark) for plan in receipt["sent"] for mark in plan["requests"]]
+    """A plan has the `tokens` of each part only for its last request. Each plan but the turn's first began at a cut.
+
+    The first may be the previous turn's, and only the turn's last cut is on record. `cut` is False where that is all
+    that is known, and None where the request surely was no cut.
+    """
+    plans = [plan for plan in receipt["sent"] if plan["requests"]]
+    marks = [(plan, mark) for plan in plans for mark in plan["requests"]]
     plan, mark = marks[index]
     tokens = plan["tokens"] if mark is plan["requests"][-1] else None
-    return {"request": index, "requests": len(marks), "messages": mark["messages"], "tokens": tokens}
-
-
-def _in_force(items: list[Json]) -> Json:
-    def of(kind: str) -> list[Json]:
-        return [each for each in items if each["kind"] == kind and each["text"] is not None and not each["superseded"]]
-
-    summary = next((each["text"] for each in of("summary")), "")
-    return {"preferences": of("preference"), "facts": of("fact"), "summary": summary}
-
-
-def _on_record(sql: Sql, thread: ThreadRow, reply: Entry) -> Json:
-    """What memory held at the time, which may not be what was sent. So the page does not show it."""
-    scope = thread.scope if reply.lasting or thread.scope != "user" else "thread"
-    return {kind: holding(sql, Access(thread.user, thread.id, scope).reads(kind), reply.time) for kind in CATEGORIES}
+    cut = plan["reason"] if mark is plan["requests"][0] else None
+    cut = cut if index else len(plans) == 1 and receipt.get("cut")
+    return {"request": index, "requests": len(marks), "messages": mark["messages"], "tokens": tokens, "cut": cut}
 
 
 def _linked(viewer: Viewer, sql: Sql, thread_id: str, message_id: str) -> Json | None:

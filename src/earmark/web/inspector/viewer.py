@@ -2,42 +2,31 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from typing import Annotated
 
+from fastapi import Body, Depends, Query, Request
 from langchain_core.messages import BaseMessage
 
 from earmark.access import covers, project_of
-from earmark.database import Database, owned, owner_for
-from earmark.memory import Memory, database_of
+from earmark.database import owned, owner_for
+from earmark.memory import database_of
 from earmark.stores import threads
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
 from earmark.text.ids import checked_id
 from earmark.text.messages import block_text, calls_of, full_text, role_of
 from earmark.types import Entry, Json
-from earmark.user import UserMemory, owner_of
+from earmark.user import owner_of
+from earmark.web.api.users import User
 
 BRIEF_CHARS = 280
 
 
-@dataclass(frozen=True)
 class Viewer:
-    """One user, with all of their projects."""
+    """One user, with all of their projects. `owner` is the project that is open, or else the user."""
 
-    memory: Memory
-    user_id: str
-    project: str | None = None  # The one that the page opens in.
-
-    @property
-    def database(self) -> Database:
-        return database_of(self.memory)
-
-    def user(self, project: str | None) -> UserMemory:
-        """An empty name means the user's general memory, and None the project that the page opens in."""
-        return self.memory.user(self.user_id, project=self.project if project is None else project or None)
-
-    def owner(self, project: str | None) -> str:
-        return owner_of(self.user(project))
+    def __init__(self, request: Request, user: User) -> None:
+        self.database, self.user_id, self.owner = database_of(request.app.state.memory), user.id, owner_of(user)
 
     @contextmanager
     def reading(self, thread_id: str) -> Iterator[tuple[Sql, ThreadRow]]:
@@ -51,12 +40,17 @@ class Viewer:
         return thread if thread and covers(self.user_id, thread.user) else None
 
 
+Viewing = Annotated[Viewer, Depends()]
+Words = Annotated[str, Body(embed=True)]
+Count = Annotated[int, Query(ge=0)]
+
+
 def title_of(thread: ThreadRow) -> str:
     return thread.name or thread.title or thread.id
 
 
 def about(thread: ThreadRow) -> Json:
-    return vars(thread.record()) | {"project": project_of(thread.user)}
+    return vars(thread.record()) | {"project": project_of(thread.user), "imported": bool(thread.origin)}
 
 
 def described(message: BaseMessage, chars: int | None = None) -> Json:

@@ -23,6 +23,11 @@ def folded(text: str) -> str:
     return text.lower() if text.isascii() else _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
 
 
+def phrase_in(text: str, phrase: str) -> list[Span]:
+    """Where it stands as whole words, in any letter case."""
+    return [each.span() for each in re.finditer(rf"(?<!\w){re.escape(phrase)}(?!\w)", text, re.IGNORECASE)]
+
+
 def best_match(text: str, query: str) -> list[Span]:
     """The query's words in the first stretch of the text that has the most of them."""
     wanted = content_terms(query)

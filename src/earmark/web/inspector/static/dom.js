@@ -1,6 +1,6 @@
 // Building the page. Strings only ever become text nodes, so stored text cannot become markup.
 
-import { threadAddress } from "./place.js";
+import { kept, threadAddress } from "./place.js";
 
 /** An element: h("p.quiet", {title: "…", onclick() {}}, "text", child, [more]). Empty children are skipped. */
 export function h(selector, ...children) {
@@ -22,11 +22,34 @@ export function fill(element, ...children) {
 
 export const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
+/** Set an element's text, unless it has it already: a screen reader would say it again. */
+export function write(element, text) {
+  if (element.textContent !== readable(text)) element.textContent = readable(text);
+  return element;
+}
+
+const controls = (root) => [root, ...root.querySelectorAll("a, button, input, select, summary, [tabindex]")];
+const focusAt = (root, index) => (controls(root)[index] ?? root).focus({ preventScroll: true });
+
+/** Like `fill`, but the control in the same place keeps the focus, and details stay open or shut. */
+export function refill(element, ...children) {
+  const focused = controls(element).indexOf(document.activeElement);
+  const open = [...element.querySelectorAll("details")].map((each) => each.open);
+  const details = fill(element, children).querySelectorAll("details");
+  if (details.length === open.length) details.forEach((each, index) => (each.open = open[index]));
+  if (focused > 0) focusAt(element, focused);
+}
+
 const drawnFrom = new WeakMap();
 
-/** Give a list one child for each item. Children whose item is unchanged stay, with their focus and open details. */
+/**
+ * Give a list one child for each item. Children whose item is unchanged stay as they are.
+ * If the one with the focus goes, the focus passes to one with the same `data-id`, or else to the one in its place.
+ */
 export function sync(list, items, draw) {
-  const focused = [...list.children].findIndex((child) => child.contains(document.activeElement));
+  const place = [...list.children].findIndex((child) => child.contains(document.activeElement));
+  const holder = list.children[place];
+  const control = holder && controls(holder).indexOf(document.activeElement);
   const old = Map.groupBy(list.children, (child) => drawnFrom.get(child));
   const wanted = items.map((item) => {
     const key = JSON.stringify(item);
@@ -36,10 +59,12 @@ export function sync(list, items, draw) {
   });
   for (const child of [...old.values()].flat()) child.remove();
   wanted.forEach((child, index) => list.children[index] === child || list.insertBefore(child, list.children[index]));
-  if (focused >= 0 && !list.contains(document.activeElement)) {
-    const heir = wanted[focused] ?? wanted.at(-1);
-    (heir?.matches("[tabindex]") ? heir : heir?.querySelector("a"))?.focus({ preventScroll: true });
-  }
+  if (!holder || list.contains(document.activeElement)) return;
+  const twin = holder.dataset.id && wanted.find((child) => child.dataset.id === holder.dataset.id);
+  if (twin) focusAt(twin, control);
+  if (list.contains(document.activeElement)) return;
+  const heir = twin || wanted[place] || wanted.at(-1);
+  (heir?.matches("[tabindex]") ? heir : heir?.querySelector("summary, a"))?.focus({ preventScroll: true });
 }
 
 const readable = (text) => String(text).replace(/[\u202d\u202e]/g, "\ufffd");
@@ -75,6 +100,17 @@ export function form(onsubmit, ...children) {
   return h("form.row", { onsubmit: submit }, children);
 }
 
+/** The tab keeps what is typed in it under `name`. */
+export function searchBox(name, label, onchange) {
+  const attributes = { type: "search", autocomplete: "off", maxlength: 200, placeholder: label, "aria-label": label };
+  const box = h("input", {
+    ...attributes,
+    value: kept.get(name, ""),
+    oninput: () => (kept.set(name, box.value), onchange()),
+  });
+  return box;
+}
+
 export const empty = (title, ...children) => h("div.empty", h("h2", title), children);
 
 export const number = (value) => value.toLocaleString("en");
@@ -107,50 +143,3 @@ export const reporting =
       if (error.name !== "AbortError") notify(error.message, true);
     }
   };
-
-/**
- * A modal dialog. `build` gets a function that closes it, and one that makes an action show its failure inside it.
- * While a `locked` action runs, the dialog cannot be used or closed, since closing it would not stop the action.
- */
-export function dialog(title, build) {
-  const problem = h("p.problem", { role: "alert" });
-  const controls = h("fieldset");
-  const element = h(
-    "dialog",
-    { "aria-label": title, onclose: () => element.remove() },
-    h("h2", title),
-    controls,
-    problem,
-  );
-  const holdOpen = (event) => event.key === "Escape" && event.preventDefault();
-
-  function lock(on) {
-    controls.disabled = on;
-    element.ariaBusy = on;
-    (on ? addEventListener : removeEventListener)("keydown", holdOpen);
-  }
-
-  const trying =
-    (action, { locked = false } = {}) =>
-    async () => {
-      const focused = document.activeElement;
-      fill(problem);
-      if (locked) lock(true);
-      try {
-        await action();
-      } catch (error) {
-        if (!element.open) throw error;
-        if (error.name !== "AbortError") fill(problem, error.message);
-      } finally {
-        if (locked) lock(false);
-        if (locked && element.open) focused.focus();
-      }
-    };
-  fill(
-    controls,
-    build(() => element.close(), trying),
-  );
-  document.body.append(element);
-  element.showModal();
-  return element;
-}

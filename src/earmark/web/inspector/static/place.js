@@ -1,17 +1,24 @@
 // Where the reader is, so that Back and reload return there.
 //
-// The address has ids and numbers. Typed words stay out of it, since forgetting cannot reach the browser's history.
+// The address has ids and numbers. Typed words and pages' names stay out of it, since forgetting cannot reach the browser's history.
 
 export const section = () => location.hash.split("?")[0];
 export const parameters = () => new URLSearchParams(location.hash.split("?")[1]);
 
-/** A name, "" for the general memory, or null for whichever the inspector was started in. */
-export const project = () => parameters().get("project");
+/** The `user`, their `projects`, and under `earmark ui` the `launch`: its `project` and `flags`. */
+export const session = {};
+
+/** A name, or "" for the general memory. */
+export const project = () => parameters().get("project") ?? session.launch?.project ?? "";
 
 export function address(name, values = {}) {
-  const given = Object.entries({ project: project(), ...values }).filter(([, value]) => value != null);
+  const given = Object.entries({ project: parameters().get("project"), ...values }).filter(
+    ([, value]) => value != null,
+  );
   return given.length ? `${name}?${new URLSearchParams(given)}` : name;
 }
+
+export const pageAddress = (page) => address("#memory", { page });
 
 /** A thread, or one of its messages with the `spans` of it to highlight. */
 export const threadAddress = ({ thread_id, message_id, spans }) =>
@@ -34,12 +41,12 @@ export function amend(values) {
 export const kept = {
   get: (name, otherwise) => JSON.parse(sessionStorage.getItem(name)) ?? otherwise,
   set: (name, value) => sessionStorage.setItem(name, JSON.stringify(value)),
-  clear: () => sessionStorage.clear(),
+  clear: () => Object.keys(sessionStorage).forEach((name) => name === "key" || sessionStorage.removeItem(name)),
 };
 
-/** Scroll an element to where it was left, and note where it goes for as long as `content` is on the page. */
-export function keepScroll(name, element, content = element) {
+/** Scroll an element to where it was left, and note where it goes. */
+export function keepScroll(name, element) {
   const key = address(name); // Each project has its own.
   element.scrollTop = kept.get(key, 0);
-  element.onscroll = () => content.isConnected && kept.set(key, element.scrollTop);
+  element.onscroll = () => element.isConnected && kept.set(key, element.scrollTop);
 }

@@ -1,9 +1,14 @@
 // A box to try a recall query.
 
-import { newestOnly } from "./api.js";
-import { counted, dotted, fill, form, h, messageLink, moment, stored, sync } from "./dom.js";
-import { kept, project } from "./place.js";
-import { speaker } from "./transcript.js";
+import { newestOnly, withTitles } from "./api.js";
+import { counted, dotted, fill, form, h, messageLink, moment, stored, sync, write } from "./dom.js";
+import { kept } from "./place.js";
+import { speaker } from "./threads/transcript.js";
+
+function link(excerpt) {
+  const spans = excerpt.role === "fact" ? [] : [[excerpt.start, excerpt.start + [...excerpt.text].length]];
+  return messageLink({ ...excerpt, spans }, excerpt.thread);
+}
 
 export async function showRecall(root) {
   const load = newestOnly();
@@ -26,18 +31,15 @@ export async function showRecall(root) {
       stored(excerpt.text),
       h(
         "div.row.spread",
-        h(
-          "p.quiet.small",
-          dotted(speaker(excerpt), moment(excerpt.time), excerpt.thread && messageLink(excerpt, excerpt.thread)),
-        ),
+        h("p.quiet.small", dotted(speaker(excerpt), moment(excerpt.time), excerpt.thread && link(excerpt))),
         excerpt.outdated && h("span.mark.warning", "Outdated: changed since"),
       ),
     );
 
   async function draw() {
-    const found = await load("recall", { query: asked, project: project() });
+    const found = (await load("recall", { body: { query: asked } }, withTitles)).data;
     const said = found.length ? `${counted(found.length, "excerpt")}, best first` : "Nothing found. Try other words.";
-    if (status.textContent !== said) fill(status, said);
+    write(status, said);
     sync(results, found, card);
   }
 

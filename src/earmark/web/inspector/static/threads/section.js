@@ -1,8 +1,9 @@
 // The list of threads, and the open thread beside it.
 
-import { newestOnly } from "./api.js";
-import { button, counted, day, dotted, empty, fill, h, marked, stored, sync } from "./dom.js";
-import { keepScroll, kept, parameters, project, threadAddress } from "./place.js";
+import { newestOnly } from "../api.js";
+import { button, counted, day, dotted, empty, fill, h, marked, searchBox, stored, sync, write } from "../dom.js";
+import { keepScroll, kept, parameters, project, threadAddress } from "../place.js";
+import { welcome } from "../welcome.js";
 import { SCOPES, threadView, titleOf } from "./thread.js";
 
 const PAGE = 100;
@@ -16,7 +17,10 @@ export async function showThreads(root, address) {
   const id = address.get("thread") ?? list.first();
   if (!id && !list.query()) {
     root.className = "";
-    fill(root, welcome());
+    fill(
+      root,
+      welcome("No conversations yet", "Once you have talked, this page shows what the model saw on each turn."),
+    );
     return untilAThreadBegins(root, list);
   }
   root.className = address.has("thread") ? "workspace chosen" : "workspace";
@@ -29,11 +33,11 @@ export async function showThreads(root, address) {
   function missing(error) {
     if (error.status !== 404) throw error;
     view = undefined;
-    root.lastChild.replaceWith(empty("This is not here", h("p", error.message)));
+    root.lastChild.replaceWith(empty("This is not here", h("p", "The thread or message may have been deleted.")));
   }
 
   async function open() {
-    view = threadView(await loadThread("thread", { thread_id: id }));
+    view = threadView(await loadThread("inspector/thread", { thread_id: id }), list.query);
     root.lastChild.replaceWith(view.element);
     await view.open(address);
   }
@@ -52,41 +56,9 @@ function untilAThreadBegins(root, list) {
   };
 }
 
-function welcome() {
-  const step = (command, what) => h("li", h("code", command), h("span.quiet", what));
-  return empty(
-    "No conversations yet",
-    h("p", "Once you have talked, this page shows what the model saw on each turn, and what it learned about you."),
-    h("ul.steps", step("earmark chat", "Start a conversation"), step("earmark import FILE", "Bring in an old one")),
-    h(
-      "p.quiet",
-      "Expected something here? Start ",
-      h("code", "earmark ui"),
-      " with the same ",
-      h("code", "--db"),
-      ", ",
-      h("code", "--user"),
-      " and ",
-      h("code", "--project"),
-      " as your agent.",
-    ),
-  );
-}
-
 function threadList() {
   const load = newestOnly();
-  const search = h("input", {
-    type: "search",
-    autocomplete: "off",
-    placeholder: "Search threads",
-    "aria-label": "Search threads",
-    maxlength: 200,
-    value: kept.get("threads.search", ""),
-    oninput() {
-      kept.set("threads.search", search.value);
-      return find(PAGE);
-    },
-  });
+  const search = searchBox("threads.search", "Search threads", () => find(PAGE));
   const count = h("p.quiet.small", { role: "status" });
   const items = h("ul.thread-items");
   const more = button("Show more", extend, { hidden: true });
@@ -100,23 +72,29 @@ function threadList() {
   function item({ match, ...thread }) {
     return h(
       "li",
+      { "data-id": thread.id },
       h(
         "a",
         { href: threadAddress(match ?? { thread_id: thread.id }), "data-id": thread.id },
         stored(titleOf(thread), "div.title"),
-        h("div.quiet.small", dotted(day(thread.updated), counted(thread.messages, "message"))),
+        h(
+          "div.quiet.small",
+          dotted(day(thread.updated), counted(thread.messages, "message"), thread.imported && "imported"),
+        ),
+        thread.project && !project() && stored(`Project: ${thread.project}`, "div.quiet.small"),
         SCOPES[thread.scope] && h("div.quiet.small", SCOPES[thread.scope]),
         match && marked(match.snippet.text, match.snippet.marks, "div.match.small"),
+        match?.of > 1 && h("div.quiet.small", counted(match.of, "match", "matches")),
       ),
     );
   }
 
   async function find(length) {
     kept.set("threads.length", (limit = length));
-    const { total, threads } = await load("threads", { query: search.value, limit, project: project() });
+    const { total, threads } = await load("inspector/threads", { body: { query: search.value }, limit });
     sync(items, threads, item);
     const said = total ? counted(total, "thread") : "No thread matches. Messages are searched by whole words.";
-    if (count.textContent !== said) fill(count, said);
+    write(count, said);
     more.hidden = threads.length >= total;
     mark(current);
   }

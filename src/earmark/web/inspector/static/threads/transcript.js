@@ -1,7 +1,7 @@
 // A thread's messages, a page at a time, each marked with where it is now.
 
-import { call, newestOnly } from "./api.js";
-import { button, fill, h, marked, moment, number, stored, sync } from "./dom.js";
+import { call, newestOnly } from "../api.js";
+import { button, h, marked, moment, number, stored, sync, write } from "../dom.js";
 
 const PLACES = {
   window: ["In the window", "The model reads this on every turn."],
@@ -12,6 +12,8 @@ const PLACES = {
 };
 const FLAGS = {
   clipped: ["Clipped", "A request showed only part of it: it was too long, or an old tool result."],
+  partial: ["Sent in part", "A request left out an image or file of it, or some of its text."],
+  imported: ["Imported", "It came from a file, with no receipt."],
   added: ["Added", "No turn produced it, so it has no receipt."],
   "no reply": ["No reply", "The model call failed, was stopped or is still running, or the message was only stored."],
   "cut short": ["Cut short", "The model reached its limit on output before it had finished."],
@@ -28,9 +30,9 @@ export const speaker = ({ role, name }) =>
 const mark = (selector, [label, title]) => h(`span.mark${selector}`, { title }, label);
 
 /** `turnAt` gives the index of the turn that begins at a position, or -1. */
-export function transcript(thread_id, { turnAt, onexplain, onpage }) {
+export function transcript(thread_id, { turnAt, imported, onexplain, onpage }) {
   const load = newestOnly();
-  const list = h("ol.messages", { tabindex: 0, "aria-label": "Messages" });
+  const list = h("ol.messages", { tabindex: 0, "aria-label": "Messages", onkeydown, onfocusin });
   const range = h("span.quiet.small", { role: "status" });
   const turner = (label, name, position) =>
     button(
@@ -45,21 +47,53 @@ export function transcript(thread_id, { turnAt, onexplain, onpage }) {
   const body = (message) => (message.calls || message.role === "tool" ? "div.body.code" : "div.body");
   let page;
   let lit = [0, -1];
+  let current; // The position of the message that had the focus last.
+  const expanded = new Map(); // By message id: the checksum, whole text and spans of those that are shown whole.
+
+  /** Only the buttons of the message that has the focus are Tab stops, so that Tab leaves a long list at once. */
+  function onfocusin({ target }) {
+    const holder = target.closest(".message");
+    if (holder) current = page.start + [...list.children].indexOf(holder);
+    for (const each of list.querySelectorAll("button")) each.tabIndex = holder?.contains(each) ? 0 : -1;
+  }
+
+  /** The arrows go from message to message, and scroll through a long one. Enter asks why. */
+  function onkeydown(event) {
+    const holder = event.target.closest(".message");
+    if (event.key === "Enter" && event.target === holder) return holder.querySelector(".why")?.click();
+    if (!["ArrowUp", "ArrowDown"].includes(event.key)) return;
+    const [isDown, view] = [event.key === "ArrowDown", list.getBoundingClientRect()];
+    const beyond = (each) =>
+      isDown ? each.getBoundingClientRect().bottom - view.bottom : view.top - each.getBoundingClientRect().top;
+    if (holder && beyond(holder) > 1) return;
+    const inView = [...list.children].filter(
+      (each) => each.getBoundingClientRect().bottom > view.top && each.getBoundingClientRect().top < view.bottom,
+    );
+    const next = holder ? (isDown ? holder.nextSibling : holder.previousSibling) : inView.at(isDown ? 0 : -1);
+    event.preventDefault();
+    next?.focus({ preventScroll: true });
+    next?.scrollIntoView({ block: "nearest" });
+  }
 
   /** Show a message whole, with the spans highlighted. */
   async function expand(message, spans = []) {
     const element = at(message.position);
-    const text = message.more ? await call("whole_text", { thread_id, message_id: message.message_id }) : message.text;
+    const text = message.more
+      ? await call("inspector/whole_text", { thread_id, message_id: message.message_id })
+      : message.text;
+    expanded.set(message.message_id, { checksum: message.checksum, text, spans });
     element.querySelector(".body").replaceWith(marked(text, spans, body(message)));
     element.focus({ preventScroll: true });
     element.querySelector(".rest")?.remove();
   }
 
   function item(message) {
-    const { index, flag } = message;
+    const { index } = message;
+    const flag = imported && message.flag === "added" ? "imported" : message.flag;
+    const whole = expanded.get(message.message_id)?.checksum === message.checksum && expanded.get(message.message_id);
     return h(
       `li.message.${message.place}`,
-      { tabindex: -1 },
+      { tabindex: -1, "data-id": message.message_id },
       h(
         "div.row.small",
         speaker(message),
@@ -67,20 +101,25 @@ export function transcript(thread_id, { turnAt, onexplain, onpage }) {
         message.role === "assistant" &&
           index >= 0 &&
           button("Why?", () => onexplain(index, message.request), {
-            class: "link",
+            class: "link why",
+            tabindex: -1,
             "aria-label": `Why? Turn ${index + 1}`,
           }),
         h(
           "span.marks",
-          FLAGS[flag] && mark(flag === "added" ? "" : ".warning", FLAGS[flag]),
-          message.clipped && mark(".warning", FLAGS.clipped),
+          FLAGS[flag] && mark(message.flag === "added" ? "" : ".warning", FLAGS[flag]),
+          message.clipped && mark(".warning", message.blocks.length ? FLAGS.partial : FLAGS.clipped),
           mark(`.${message.place}`, PLACES[message.place]),
         ),
       ),
-      stored(message.text, body(message)),
+      whole ? marked(whole.text, whole.spans, body(message)) : stored(message.text, body(message)),
       message.blocks.length > 0 && h("p.quiet.small", `Also holds: ${message.blocks.join(", ")}`),
       message.more > 0 &&
-        button(`Show ${number(message.more)} more characters`, () => expand(message), { class: "link rest" }),
+        !whole &&
+        button(`Show ${number(message.more)} more characters`, () => expand(message), {
+          class: "link rest",
+          tabindex: -1,
+        }),
     );
   }
 
@@ -91,7 +130,7 @@ export function transcript(thread_id, { turnAt, onexplain, onpage }) {
   }
 
   async function draw(where) {
-    page = await load("page", { thread_id, ...where });
+    page = await load("inspector/page", { thread_id, ...where });
     const stop = page.start + page.messages.length;
     sync(
       list,
@@ -99,11 +138,11 @@ export function transcript(thread_id, { turnAt, onexplain, onpage }) {
       item,
     );
     const said = page.total ? `${number(page.start + 1)}–${number(stop)} of ${number(page.total)}` : "No messages";
-    if (range.textContent !== said) fill(range, said);
+    write(range, said);
     // Not `disabled`, which would drop the keyboard's focus on reaching either end.
     for (const each of back) each.ariaDisabled = page.start === 0;
     for (const each of on) each.ariaDisabled = stop >= page.total;
-    for (const each of [...back, ...on]) each.hidden = page.total <= page.size;
+    pager.hidden = page.total <= page.size;
     highlight(...lit);
   }
 
@@ -116,11 +155,12 @@ export function transcript(thread_id, { turnAt, onexplain, onpage }) {
     return page.messages[page.position - page.start];
   }
 
-  /** A reader who can see the last message goes on to the new ones. Any other stays where they are. */
+  /** A reader who can see the last message goes on to the new ones, unless on a message. Any other stays where they are. */
   async function refresh() {
     if (load.busy) return;
     const { start, total } = page;
-    const atEnd = !total || at(total - 1)?.offsetTop < list.scrollTop + list.clientHeight;
+    const isReading = document.activeElement.closest(".message");
+    const atEnd = !total || (!isReading && at(total - 1)?.offsetTop < list.scrollTop + list.clientHeight);
     await draw(atEnd ? {} : { position: start });
     if (atEnd && page.total !== total) scroll();
   }
@@ -139,6 +179,6 @@ export function transcript(thread_id, { turnAt, onexplain, onpage }) {
   }
 
   const pager = h("div.row.pager", range, back, on);
-  const element = h("section.transcript", h("div.row.spread", h("h2", "Transcript"), pager), list);
-  return { element, open, refresh, highlight, reveal };
+  const focus = () => (at(current) ?? list).focus();
+  return { element: list, pager, open, refresh, highlight, reveal, focus };
 }

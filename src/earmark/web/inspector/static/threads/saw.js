@@ -1,8 +1,9 @@
 // What the model saw: each part of a request, and its messages as they were sent.
 
-import { call } from "./api.js";
+import { call } from "../api.js";
 import { PART_NAMES, swatch } from "./chart.js";
-import { bullets, button, counted, day, dialog, dotted, fill, h, messageLink, note, number, stored } from "./dom.js";
+import { dialog } from "../dialogs.js";
+import { bullets, button, counted, day, dotted, h, messageLink, note, number, stored } from "../dom.js";
 import { speaker } from "./transcript.js";
 
 const ORDER = ["recall", "preferences", "facts", "pins", "task", "summary", "window", "instructions", "tools"];
@@ -11,6 +12,8 @@ const GONE = {
   preference: "This preference was removed since.",
   fact: "This fact was removed since.",
   replaced: "This fact was removed since.",
+  page: "This page was renamed since, or something on it was moved or removed.",
+  unread: "This message was forgotten, edited or deleted since.",
   pin: "This pin was removed since.",
   summary: "This summary was removed since. A summary goes when anything that it covers is forgotten.",
   task: "This task was removed since.",
@@ -21,6 +24,9 @@ const GONE = {
 const NOT_EXACT =
   "This is not exactly what was sent. Some of it has been forgotten, removed or edited since," +
   " or this version of Earmark words it differently.";
+const NOT_IMPORTED =
+  "This thread was imported. Some of what this request held, such as facts or other threads, did not come with it" +
+  " or has changed since.";
 const NOT_RECORDED =
   "This receipt is from Earmark 0.1, which recorded sizes only. It does not record which facts, preferences," +
   " pins, task or summary were sent, or which passage of a recalled message.";
@@ -28,12 +34,13 @@ const NOT_STORED = "The application’s own instructions and tools are not store
 
 const warning = (text) => h("p.caution", text);
 const label = (text, selector = "") => h(`span.mark${selector}`, text);
-const gone = (item) => h("p.gone", GONE[item.kind] ?? "This was removed since.");
+const gone = ({ kind, imported }) => h("p.gone", imported ? "This is not among what was imported." : GONE[kind]);
+const notExact = (turn) => warning(turn.imported ? NOT_IMPORTED : NOT_EXACT);
 
 export function whatTheModelSaw(turn, onrequest) {
   const { saw, receipt } = turn;
   const tokens = (saw ?? receipt).tokens ?? {};
-  const contents = saw ? recorded(saw, tokens) : unrecorded(turn);
+  const contents = saw ? recorded(saw, tokens, turn.imported) : unrecorded(turn);
   const held = (part) => [contents[part]].flat(Infinity).some(Boolean);
   const used = ORDER.filter((part) => tokens[part] || held(part));
   const unused = ORDER.filter((part) => !used.includes(part) && "window" in tokens).map((part) =>
@@ -56,7 +63,7 @@ export function whatTheModelSaw(turn, onrequest) {
       saw && button("Exact messages", () => showSent(turn), { class: "link small" }),
     ),
     saw?.requests > 1 && chooser(saw, onrequest),
-    saw ? !saw.exact && warning(NOT_EXACT) : warning(NOT_RECORDED),
+    saw ? !saw.exact && notExact(turn) : warning(NOT_RECORDED),
     used.map(row),
     h("p.quiet.small.unused", unused.length > 0 && `Empty on this turn: ${unused.join(", ")}. `, NOT_STORED),
   ];
@@ -70,9 +77,9 @@ function chooser({ request, requests }, onrequest) {
   return h("select", { "aria-label": "Request", onchange: ({ target }) => onrequest(target.selectedIndex) }, options);
 }
 
-function recorded({ items, searches, messages }, tokens) {
-  const of = (...kinds) => items.filter((item) => kinds.includes(item.kind));
-  const recalled = [...of("recalled", "left_off"), ...searches];
+function recorded({ items, searches, messages }, tokens, imported) {
+  const of = (...kinds) => items.filter((item) => kinds.includes(item.kind)).map((item) => ({ ...item, imported }));
+  const recalled = [...of("unread", "recalled", "left_off"), ...searches];
   const carried = recalled.filter((each) => each.carried);
   const quotation = (each) => (each.kind ? excerpt(each) : searched(each));
   return {
@@ -81,7 +88,7 @@ function recorded({ items, searches, messages }, tokens) {
       aside(`${number(carried.length)} from earlier turns, still in the request`, carried.map(quotation), 3),
     ],
     preferences: lines(of("preference"), preference) || (tokens.preferences > 0 && note("Only today’s date.")),
-    facts: lines(of("fact", "replaced"), fact),
+    facts: [lines(of("fact", "replaced"), fact), pages(of("page"))],
     pins: lines(of("pin"), passage),
     task: lines(of("task", "unfinished"), passage),
     summary: lines(of("summary"), passage),
@@ -139,6 +146,16 @@ const fact = (item) => [
   origin(item.source === "shared" && "shared", item.time && source(item, day(item.time))),
 ];
 
+/** As the model read them: a heading, any totals, and a line for each fact. */
+function pages(items) {
+  const page = (item) => (item.text === null ? gone(item) : h("blockquote", stored(item.text)));
+  const carried = items.filter((item) => item.carried);
+  return [
+    items.filter((item) => !item.carried).map(page),
+    aside(`Pages from earlier turns, still in the request (${number(carried.length)})`, carried.map(page)),
+  ];
+}
+
 const passage = (item) => [
   item.kind === "unfinished" && h("div", label("Unfinished, from another thread")),
   stored(item.text),
@@ -153,6 +170,7 @@ function excerpt(item) {
     stored(item.text),
     h("div.small.quiet", dotted(speaker(item), day(item.time), place)),
     item.outdated && label("Outdated: changed since", ".warning"),
+    item.kind === "unread" && label("The learner had not read it yet"),
     item.kind === "left_off" && label("Where the last thread left off"),
   );
 }
@@ -170,8 +188,9 @@ function searched(result) {
   ];
 }
 
-async function showSent({ asked: { thread_id, position }, saw: { request } }) {
-  const { exact, system, messages } = await call("sent", { thread_id, position, request });
+async function showSent(turn) {
+  const [{ thread_id, position }, { request }] = [turn.asked, turn.saw];
+  const { exact, system, messages } = await call("inspector/sent", { thread_id, position, request });
   const message = (each) =>
     h(
       "li",
@@ -181,7 +200,7 @@ async function showSent({ asked: { thread_id, position }, saw: { request } }) {
     );
   const all = [...system.map((text) => ({ role: "system", text })), ...messages];
   dialog(exact ? "Exact messages" : "Messages, as they are now", (close) => [
-    exact ? note("These match the checksum of what was sent. ", NOT_STORED) : warning(NOT_EXACT),
+    exact ? note("These match the checksum of what was sent. ", NOT_STORED) : notExact(turn),
     h("ol.sent", { tabindex: 0, "aria-label": "Messages of the request" }, all.map(message)),
     h("div.row.buttons", button("Close", close)),
   ]).classList.add("wide");

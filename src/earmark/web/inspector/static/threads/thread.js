@@ -1,9 +1,10 @@
 // One thread: its chart, its transcript, and a panel with one turn's receipt or with what the thread holds now.
 
-import { call, download, newestOnly } from "./api.js";
+import { call, download, newestOnly } from "../api.js";
 import { chart } from "./chart.js";
-import { button, counted, day, dotted, fill, h, same, stored } from "./dom.js";
-import { amend, spansOf } from "./place.js";
+import { button, counted, day, dotted, fill, h, refill, same, stored } from "../dom.js";
+import { amend, spansOf } from "../place.js";
+import { matches } from "./matches.js";
 import { heldNow, receipt } from "./receipt.js";
 import { transcript } from "./transcript.js";
 
@@ -15,7 +16,8 @@ function unlessUndone(error) {
   if (error.status !== 404) throw error;
 }
 
-export function threadView(thread) {
+/** `query` gives what is in the search box. */
+export function threadView(thread, query) {
   const loadTurn = newestOnly();
   const turnAt = (position) => thread.turns.findIndex(([start]) => start === position);
   const heading = h("h1", { tabindex: -1 });
@@ -27,13 +29,23 @@ export function threadView(thread) {
     held: button("Task, pins, summary", () => (showHeld(), note({ tab: "held" }))),
   };
   const tabBar = h("div.tabs", tabs.turn, tabs.held);
-  const aside = h("aside", { "aria-label": "What the model saw" }, tabBar, panel);
-  const messages = transcript(thread.id, { turnAt, onexplain: explain, onpage: (at) => note({ at }) });
+  const aside = h("aside", { "aria-label": "What the model saw", onkeydown }, plot, tabBar, panel);
+  const messages = transcript(thread.id, {
+    turnAt,
+    imported: thread.imported,
+    onexplain: explain,
+    onpage: (at) => note({ at }),
+  });
+  const finder = matches(thread.id, query, messages);
   let bars;
   let selected = thread.turns.length - 1;
   let round = null; // Which of the selected turn's requests is shown, or null for its last.
   let following = true; // The panel moves on to each new turn, until the reader chooses one.
   let shown = {}; // The panel's tab, and the data that it was drawn from.
+
+  function onkeydown(event) {
+    if (event.key === "Escape") messages.focus();
+  }
 
   function note(values) {
     if (element.isConnected)
@@ -45,8 +57,7 @@ export function threadView(thread) {
     if (again && same(shown.data, data)) return;
     shown = { tab, data, selected };
     for (const [name, each] of Object.entries(tabs)) each.ariaPressed = name === tab;
-    const top = again ? panel.scrollTop : 0;
-    fill(panel, draw()).scrollTop = top;
+    (again ? refill : fill)(panel, draw());
   }
 
   function showHeld() {
@@ -63,7 +74,7 @@ export function threadView(thread) {
     const [position] = thread.turns[(selected = index)];
     bars.select(index);
     const [turn] = await Promise.all([
-      loadTurn("turn", { thread_id: thread.id, position, request: round }),
+      loadTurn("inspector/turn", { thread_id: thread.id, position, request: round }),
       scroll && messages.open({ position }),
     ]);
     const onlocate = async () => messages.reveal(await messages.open({ position: turn.reply.position }));
@@ -80,14 +91,12 @@ export function threadView(thread) {
 
   async function explain(index, request) {
     await pick(index, { request });
-    panel.scrollTop = 0;
     panel.focus({ preventScroll: true });
-    aside.scrollIntoView({ block: "start" });
+    tabBar.scrollIntoView({ block: "start" });
   }
 
   function draw() {
     const turns = thread.turns.length;
-    const focused = plot.contains(document.activeElement);
     fill(heading, stored(titleOf(thread), "div.title"));
     fill(
       about,
@@ -96,13 +105,13 @@ export function threadView(thread) {
         turns > 0 && counted(turns, "turn"),
         `begun ${day(thread.created)}`,
         SCOPES[thread.scope],
+        thread.imported && "imported",
         thread.project && stored(`Project: ${thread.project}`, "span"),
       ),
     );
     bars = turns > 0 && chart(thread, (index) => pick(index, { scroll: true }));
-    fill(plot, bars ? bars.element : h("p.quiet", "No turn has finished in this thread, so it has no receipts yet."));
+    refill(plot, bars ? bars.element : h("p.quiet", "No turn has finished in this thread, so it has no receipts yet."));
     if (bars) bars.select(selected);
-    if (bars && focused) bars.focus();
     tabBar.hidden = !bars;
   }
 
@@ -119,34 +128,38 @@ export function threadView(thread) {
     if (!bars || address.get("tab") === "held") showHeld();
     else if (message_id && linked < 0) showNoReceipt();
     else await showTurn(selected);
-    // Last, since on a narrow screen the panel stands above the transcript and pushes it down.
+    await finder.find();
     if (message_id) await messages.reveal(message, spansOf(address.get("marks")));
     else if (address.has("thread")) heading.focus();
   }
 
   async function refresh() {
-    const now = await call("thread", { thread_id: thread.id });
+    const now = await call("inspector/thread", { thread_id: thread.id });
     if (loadTurn.busy) return;
     if (!same(now, thread)) {
       const first = !bars;
       thread = now;
+      if (panel.contains(document.activeElement) || aside.scrollTop > 0) following = false; // It is being read.
       if (following || selected >= thread.turns.length) selected = thread.turns.length - 1;
       draw();
       if (first) shown.tab = "turn";
     }
-    await messages.refresh();
+    await Promise.all([messages.refresh(), finder.refresh()]);
     if (loadTurn.busy) return;
     if (!bars || shown.tab === "held") showHeld();
     else if (shown.tab === "turn") await showTurn(selected).catch(unlessUndone);
   }
 
-  const save = () => download({ thread_id: thread.id }, thread.file_name);
+  const save = () => download({ thread_id: thread.id, project: "" }, thread.file_name);
   const element = h(
     "div.thread",
-    h("header", h("div", heading, about), button("Export", save, { "aria-label": "Export this thread" })),
-    plot,
+    h(
+      "header",
+      h("div", heading, about),
+      h("div.row", messages.pager, button("Export", save, { "aria-label": "Export this thread" })),
+    ),
+    h("section.transcript", finder.element, messages.element),
     aside,
-    messages.element,
   );
   draw();
   return { element, open, refresh };

@@ -1,7 +1,7 @@
 // One turn's receipt, and what a thread holds now.
 
 import { blocks } from "./chart.js";
-import { bullets, button, counted, dotted, h, messageLink, note, number, stored } from "./dom.js";
+import { bullets, button, counted, dotted, h, messageLink, note, number, stored } from "../dom.js";
 import { whatTheModelSaw } from "./saw.js";
 import { meaningOf } from "./transcript.js";
 
@@ -74,7 +74,15 @@ function usage({ usage, receipt, saw }) {
   );
 }
 
-function leftOut({ receipt, cursor, clipped }) {
+const links = (messages) =>
+  dotted(...messages.map((each) => each && messageLink(each, `message ${number(each.position + 1)}`)));
+
+function leftOut({ receipt, cursor, saw, ...turn }) {
+  const clipped = saw?.exact
+    ? saw.shortened.filter((each) => each.clipped)
+    : turn.clipped.filter((each) => !each?.blocks.length);
+  const bare = saw?.shortened.filter((each) => each.files > 0) ?? [];
+  const files = bare.reduce((sum, each) => sum + each.files, 0);
   const { evicted, omitted, unsummarized, summary, facts, refused } = receipt;
   return [
     cursor.folded > 0 && `${counted(cursor.folded, "earlier message")} reached the model only as a summary.`,
@@ -82,25 +90,27 @@ function leftOut({ receipt, cursor, clipped }) {
     evicted.length > 0 && `${counted(evicted.length, "message")} left the window on this turn.`,
     summary && summary !== "updated" && `The summary was put off (${summary}).`,
     omitted.length > 0 && `${counted(omitted.length, "message")} in the window did not fit this request.`,
-    clipped.length > 0 && [
-      `The middle of ${counted(clipped.length, "long message")}: `,
-      dotted(...clipped.map((each) => each && messageLink(each, `message ${number(each.position + 1)}`))),
-    ],
+    clipped.length > 0 && [`Part of ${counted(clipped.length, "long message")}: `, links(clipped)],
+    files > 0 && [`${counted(files, "image or file", "images or files")}, from `, links(bare)],
     facts.shown < facts.known &&
       `${number(facts.known - facts.shown)} of ${counted(facts.known, "known fact")}` +
-        (receipt.sent ? ", for lack of room or because a message in the request states it." : ", for lack of room."),
+        (receipt.sent ? ", other than any on the pages above." : ", for lack of room."),
     ...(refused ?? []).map((reason) => stored(`A preference was refused: ${reason}.`)),
   ].filter(Boolean);
 }
 
 function requests({ receipt, called, usage, saw }) {
-  const { requests, overflows, cut, open } = receipt;
+  const { requests, overflows, open } = receipt;
+  const { cut } = saw ?? receipt;
   return [
     requests.length > 1
       ? `${requests.length} requests, of ${requests.map(number).join(" · ")} tokens.${saw ? "" : " The sizes above are the last one’s."}`
       : "One request.",
-    cut && `The request was cut, or built afresh, because ${CUTS[cut] ?? cut}.`,
-    saw && !cut && "It was the one before plus more, so a provider can read most of it from its cache.",
+    cut && `This request was cut, or built afresh, because ${CUTS[cut] ?? cut}.`,
+    saw && cut === false && "A later request of this turn was cut.",
+    saw &&
+      cut === null &&
+      "This request was the one before plus more, so a provider can read most of it from its cache.",
     called.length > 0 && stored(`Tools called: ${called.join(", ")}.`),
     overflows > 0 && `The provider refused ${counted(overflows, "request")} as too long, so the budget was lowered.`,
     !usage && "The provider reported no usage.",
@@ -111,7 +121,7 @@ function requests({ receipt, called, usage, saw }) {
 }
 
 export function heldNow({ held }) {
-  const own = [...held.preferences, ...held.facts].map((each) => [
+  const own = held.own.map((each) => [
     stored(each.text, "span"),
     each.message_id && [" ", h("span.small", messageLink(each, "source"))],
   ]);

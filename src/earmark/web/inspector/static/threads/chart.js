@@ -2,7 +2,7 @@
 //
 // Only a stretch of turns is drawn as bars. Under it, a strip spans the whole thread and shows where the stretch lies.
 
-import { fill, form, h, number } from "./dom.js";
+import { fill, form, h, number } from "../dom.js";
 
 // The parts of a request. Each has a colour in threads.css.
 export const PART_NAMES = {
@@ -179,5 +179,5 @@ export function chart({ turns, parts, usage, cuts }, onchoose) {
       cuts.slice(1).some(Boolean) && h("li", { title: "The request was built afresh here." }, h("i.cut-sign"), "Cut"),
     ),
   );
-  return { element, select, focus: () => bars.focus({ preventScroll: true }) };
+  return { element, select };
 }
