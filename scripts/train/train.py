@@ -2,7 +2,7 @@
 
 Usage: python scripts/train/train.py DATA [--cache FILE]
 
-DATA holds persona/, memora/ and arena-hard/. docs/rules.md says where they come from.
+DATA holds persona/, memora/ and arena-hard/. docs/architecture.md says where they come from.
 """
 
 import argparse

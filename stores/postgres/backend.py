@@ -145,7 +145,7 @@ class PostgresBackend:
         raise UsageError("backup copies a SQLite file: back up a PostgreSQL database with pg_dump")
 
     def purge(self, *, removed: bool) -> str | None:
-        """The rows are gone. Dead tuples, WAL and backups are the operator's to clear: see docs/postgres.md."""
+        """The rows are gone. Dead tuples, WAL and backups are the operator's to clear: see docs/operating.md."""
         return None
 
     def sync(self) -> None:

@@ -8,18 +8,15 @@ import subprocess
 import sys
 from contextlib import closing
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 
 from earmark import Memory
-from earmark.cli.chat.slash_commands import help_text
 from earmark.cli.main import SUBCOMMANDS
 from earmark.environment import load_tools
 from terminal import COMMAND, earmark
 
 pytestmark = pytest.mark.usefixtures("workplace")
-MANUAL = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
 
 
 @pytest.fixture
@@ -51,17 +48,6 @@ print([name for name in sys.modules if name.startswith(("langgraph", "langchain"
 def test_version_and_no_command():
     assert re.fullmatch(r"earmark \d+\.\d+\.\d+\n", earmark("--version").out)
     assert earmark().out == earmark("--help").out
-
-
-@pytest.mark.parametrize("name", ["chat", "threads", "tasks", "memory", "users", "prune", "backup"])
-def test_the_manual_has_each_help(name):
-    os.environ.update(COLUMNS="110", NO_COLOR="1")
-    assert earmark(name, "--help").out.split() == re.search(rf"usage: earmark {name} [^`]*", MANUAL)[0].split()
-
-
-def test_the_manual_has_every_command():
-    assert help_text() in MANUAL
-    assert [name for name in SUBCOMMANDS if f"`earmark {name}`" not in MANUAL] == []
 
 
 def test_a_reader_that_leaves_causes_no_traceback():

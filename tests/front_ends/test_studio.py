@@ -130,14 +130,14 @@ def studio(project):
 
 @pytest.fixture(scope="class")
 def restarted(project):
-    """With no model server this time, and with the graph and settings that docs/studio.md gives applications."""
+    """With no model server this time, and with the graph and settings that docs/operating.md gives applications."""
     with project.user() as user:
         user.add_messages(thread := str(uuid4()), said("My name is Ana.")["messages"])
         user.name_thread(thread, "early")
     with project.server():
         project.say("Where did we leave off?", thread)
         project.say("Hello.", graph="demo")
-    page = (ROOT / "docs/studio.md").read_text()
+    page = (ROOT / "docs/operating.md").read_text()
     (project.folder / "my_agent.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
     config = json.loads((ROOT / "langgraph.json").read_text())
     config["graphs"] |= json.loads(re.search(r"```json\n(.*?)```", page, re.DOTALL)[1])["graphs"]
@@ -313,7 +313,7 @@ hosted = create_agent(model, middleware=[MemoryMiddleware(server_memory(), defau
 
 @pytest.fixture(scope="class")
 def users(project):
-    handler = re.findall(r"```python\n(.*?)```", (ROOT / "docs/studio.md").read_text(), re.DOTALL)[1]
+    handler = re.findall(r"```python\n(.*?)```", (ROOT / "docs/operating.md").read_text(), re.DOTALL)[1]
     (project.folder / "auth.py").write_text(handler + SIGN_IN)
     (project.folder / "echoes.py").write_text(ECHOES)
     config = json.loads((ROOT / "langgraph.json").read_text())

@@ -1,11 +1,13 @@
-"""The examples in the README and docs run, and their links lead somewhere."""
+"""The examples in the README and docs run, their links lead somewhere, and the reference follows the source."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
 
 from earmark.graph import studio
+from earmark.stores import places
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -28,7 +30,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
@@ -38,3 +40,26 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+
+
+def test_the_reference_follows_the_source():
+    pytest.importorskip("mcp")
+    for path, text in runpy.run_path(str(ROOT / "scripts/make/reference.py"))["pages"]().items():
+        assert path.read_text() == text, "run: python scripts/make/reference.py"
+
+
+def test_every_table_is_described():
+    page = (ROOT / "docs/operating.md").read_text()
+    assert [
+        name for name in (*(each.table for each in places.PLACES), *places.SETTINGS) if f"`{name}`" not in page
+    ] == []
+
+
+def test_the_code_names_only_pages_that_exist():
+    files = [
+        each for folder in ("src", "graph", "nodes", "stores", "scripts") for each in (ROOT / folder).rglob("*.py")
+    ]
+    text = "".join(each.read_text() for each in (*files, ROOT / "scripts/run", ROOT / ".env.example"))
+    named = set(re.findall(r"\bdocs/[\w-]+\.md", text))
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []

@@ -2,7 +2,7 @@
 
 Usage: python scripts/bench/local_path/learning.py DATA [--part training] [--only WORD] [--show]
 
-DATA holds persona/, memora/, arena-hard/, prefeval/ and sgd/; docs/rules.md says where they come from. Only speakers
+DATA holds persona/, memora/, arena-hard/, prefeval/ and sgd/; docs/architecture.md gives their sources. Only speakers
 that the classifier was not trained on are read. Tune with `--part training`. Set EARMARK_LEARNING=rules to measure
 learning without the classifier.
 """
