@@ -45,6 +45,7 @@ PLACES = (
     Place("learners", "user_id"),
     Place("refusals", "user_id", words=("text", "reason"), counted_as="refusals"),
     Place("typed_lines", "user_id", words=("line",), counted_as="line_history"),
+    Place("taken_back", "user_id"),
     Place("sent_messages", "user_id"),
     Place("replaced_messages", "user_id", cache=True),
     Place("checkpoints", "thread_id", counted_as="checkpoints"),

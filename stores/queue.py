@@ -53,6 +53,11 @@ def last_said(sql: Sql, thread: ThreadRow, position: int) -> int:
     return next((int(said) for (said,) in sql.rows(statement, thread.key, position)), 0)
 
 
+def said_at(sql: Sql, thread: ThreadRow, position: int) -> int:
+    """The place of the message at a position, or 0 if it was never queued."""
+    return next((each.said for each in _select(sql, "q.thread = ? AND q.position = ?", thread.key, position)), 0)
+
+
 def add(sql: Sql, thread: ThreadRow, position: int, said: int, size: int, *, for_model: bool, urgent: bool) -> None:
     """A message that was read before waits again, and keeps its place in the order."""
     sql.run(

@@ -74,7 +74,7 @@ class UserMemory:
         return owner_for(self._user, self._database.find_thread(checked_id(thread_id, "thread_id")))
 
     def _save(self, sql: Sql, key: str, value: Value | None) -> Revisions:
-        revision = replace(self._origin, value=value, time=self._database.now())
+        revision = replace(self._said_now(sql), value=value)
         saving.apply(sql, self._access, [Proposal("preferences", key, [revision])])
         return knowledge.revisions_of(sql, self._access.writes("preferences"), key)
 
@@ -226,7 +226,7 @@ class UserMemory:
         """All or none."""
         with self._writing() as sql:
             for each in checked_ids(ids):
-                if not saving.remove(sql, self._access, each):
+                if not saving.remove(sql, self._access, each, self._database.now()):
                     raise by_hand.no_fact(each)
             self._database.search.drop_fact_vectors(sql, self._user)
 

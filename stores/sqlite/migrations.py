@@ -135,4 +135,9 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
             user_id TEXT NOT NULL, thread INTEGER NOT NULL, message_id TEXT NOT NULL,
             PRIMARY KEY (user_id, thread, message_id))""",
     ),
+    "taken_back": (
+        """CREATE TABLE taken_back (
+            user_id TEXT NOT NULL, owner TEXT NOT NULL, kind TEXT NOT NULL, digest TEXT NOT NULL, size INTEGER NOT NULL,
+            said INTEGER NOT NULL, request TEXT NOT NULL, PRIMARY KEY (user_id, kind, said, digest, owner))""",
+    ),
 }

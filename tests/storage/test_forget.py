@@ -182,7 +182,7 @@ def test_text_that_only_a_pending_write_holds_goes_too(memory):
         ('"Ana\\nSilva" at ?q=Ana%20Silva', "ana silva", '"[forgotten]" at ?q=[forgotten]'),
         ("Ms O’Neill", "o'neill", "Ms [forgotten]"),
         (unicodedata.normalize("NFD", "José, Jose"), "jose", "[forgotten], [forgotten]"),
-        ("I forgot", "forgot", "I […]"),
+        ("long forgotten", "forgotten", "long […]"),
         ("some text", "text", "some [forgotten]"),
     ],
 )

@@ -57,6 +57,15 @@ class Revision(Details):
     def details(self) -> Json:
         return {name: getattr(self, name) for name in DETAILS}
 
+    def words(self, key: str | None = None) -> list[str]:
+        """All that forgetting looks through, its value first. Give a preference's `key`."""
+        value, amount = (
+            f"{key}={self.value}" if key else str(self.value),
+            "" if self.amount is None else f"{self.amount:f}",
+        )
+        details = [*self.about, self.unit or "", amount, self.speaker or ""]
+        return [value, self.quote or "", *details] if self.value is not None else []
+
     def emptied(self) -> "Revision":
         """Where and when it was said, with none of its words. It ends the value before it."""
         kept = ("thread_id", "message_id", "turn_id", "mark", "also_from", "ends", "said", "saved")
@@ -125,16 +134,19 @@ def repeats(earlier: Revision, later: Revision) -> bool:
 
 
 def added(revisions: Revisions, new: Revision) -> Revisions:
-    """A repetition is noted once per thread, so that undoing it in one thread leaves it said in the other.
+    """A repetition is noted, so that it outlasts an undo of another, and beats what was said before it but read later.
 
     Only the first telling and the latest few are kept, so a fact costs no more for being said in a thousand threads.
     """
     first = len(revisions)
     while first and repeats(revisions[first - 1], new):
         first -= 1
-        if (revisions[first].thread_id, revisions[first].mark == FORGOTTEN) == (new.thread_id, new.mark == FORGOTTEN):
-            return revisions
-    return [*revisions[: first + 1], *revisions[first + 1 :][2 - _MAX_REPEATS :], new]
+    tellings, place = revisions[first:], (new.thread_id, new.mark == FORGOTTEN)
+    own = [each for each in tellings if (each.thread_id, each.mark == FORGOTTEN) == place]
+    if own and (new.value is None or (new.said or 0) <= own[-1].order):
+        return revisions
+    later = [each for each in tellings[1:] if each not in own[1:]]  # Of a thread's, the first and the last are enough.
+    return [*revisions[: first + 1], *later[2 - _MAX_REPEATS :], new]
 
 
 def merged(revisions: Revisions, others: Sequence[Revision]) -> Revisions:

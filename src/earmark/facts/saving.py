@@ -5,12 +5,14 @@ import secrets
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from earmark import log
 from earmark.access import Access, Namespace, namespaces
 from earmark.facts import knowledge, revisions
 from earmark.facts.records import Record
-from earmark.facts.revisions import MERGED, REMOVED, Revision, Revisions
+from earmark.facts.revisions import FORGOTTEN, MERGED, REMOVED, Revision, Revisions
+from earmark.facts.taken_back import TakenBack
 from earmark.stores import facts as stored
 from earmark.stores import preferences, queue
 from earmark.stores.backend import Sql
@@ -51,7 +53,14 @@ def _apply_to_key(sql: Sql, access: Access, proposal: Proposal) -> Applied:
     own = access.writes(proposal.category, lasting=False)
     if own != target:  # The thread's own value would otherwise go on hiding the new one.
         _revise(sql, own, key, [replace(proposal.revisions[-1].emptied(), thread_id=access.thread_id)])
-    _revise(sql, target, key, proposal.revisions, late=proposal.late)
+    new = proposal.revisions
+    if proposal.late and proposal.category == "facts":
+        held, record = knowledge.revisions_of(sql, target, key), TakenBack(sql, target.user)
+        known = {(each.value, each.time) for each in held}
+        new = [
+            _removed(each) if (each.value, each.time) not in known and record.has_fact(each) else each for each in new
+        ]
+    _revise(sql, target, key, new, late=proposal.late)
     return Applied(key)
 
 
@@ -60,7 +69,9 @@ def _apply_statement(sql: Sql, access: Access, proposal: Proposal) -> Applied:
     target, own = access.writes("facts", lasting=proposal.lasting), access.writes("facts", lasting=False)
     ends = [old for old in proposal.ends if old.namespace in (target, own) and _is_unchanged(sql, old)]
     key = None
-    if new.value is not None:
+    if proposal.late and TakenBack(sql, target.user).has_fact(new):
+        _revise(sql, target, _new_id(), [_removed(new)])  # So that its message is known to hold a removed fact.
+    elif new.value is not None:
         same = next((old for old in knowledge.alike(sql, target, new.wording) if _is_retold(old, new)), None)
         if same and same.id in (old.id for old in ends):
             same = None  # It replaces a fact with the same words, and so differs in a detail.
@@ -73,6 +84,10 @@ def _apply_statement(sql: Sql, access: Access, proposal: Proposal) -> Applied:
         if (old.namespace, old.id) != (target, key):
             _revise(sql, old.namespace, old.id, [replace(new.emptied(), successor=key)], late=proposal.late)
     return Applied(key, [old.fact for old in ends])
+
+
+def _removed(revision: Revision) -> Revision:
+    return replace(revision.emptied(), mark=REMOVED)
 
 
 def _is_retold(old: Record, new: Revision) -> bool:
@@ -103,6 +118,9 @@ def _revise(sql: Sql, namespace: Namespace, key: str, new: Sequence[Revision], *
             after = revisions.added(after, revision)
     if after != before and _is_worth_keeping(after):
         write(sql, namespace, key, after)
+        for request in (each for each in new if each.mark == FORGOTTEN):
+            earlier = [each for each in after if each.order <= request.order]
+            TakenBack(sql, namespace.user).note_fact(earlier, request.order, (request.thread_id, request.message_id))
         ended = new[-1].value is None
         fields = {"kind": namespace.category, "id": key if namespace.category == "facts" else None}
         log.event("save", namespace.user, new[-1].thread_id, **fields, source=new[-1].source, ended=ended)
@@ -123,13 +141,14 @@ def write(sql: Sql, namespace: Namespace, key: str, history: Revisions) -> None:
         stored.put(sql, namespace, key, [each.to_json() for each in history], values[-1] if values else None)
 
 
-def remove(sql: Sql, access: Access, fact_id: str) -> bool:
+def remove(sql: Sql, access: Access, fact_id: str, now: datetime) -> bool:
     """Delete a fact's words and those of its history. False if there is no such fact."""
     found = False
     for namespace in (each for each in access.reads("facts") if each.user == access.user):
         history = knowledge.revisions_of(sql, namespace, fact_id)
         if any(each.value is not None for each in history):
-            write(sql, namespace, fact_id, [replace(each.emptied(), mark=REMOVED) for each in history])
+            TakenBack(sql, namespace.user).note_fact(history, queue.next_said(sql, namespace.user, now))
+            write(sql, namespace, fact_id, [*map(_removed, history)])
             knowledge.drop_kept(namespace, {fact_id})
             queue.drop_remarks(sql, namespace.user)
             log.event("remove", namespace.user, namespace.thread_id, id=fact_id)
@@ -165,13 +184,18 @@ def _merges(histories: Iterable[Revisions]) -> set[object]:
     return {each.sources for history in histories for each in history if each.mark == MERGED and each.value is not None}
 
 
-def retract(sql: Sql, thread: ThreadRow, message_ids: Collection[str]) -> dict[str, int]:
-    """Take back what these messages and their turns taught."""
+def retract(sql: Sql, thread: ThreadRow, message_ids: Collection[str], *, undo: bool = False) -> dict[str, int]:
+    """Take back what these messages and their turns taught. Only an `undo` takes back a request to forget."""
     gone = {(thread.id, message_id) for message_id in message_ids}
     queue.drop_remarks(sql, thread.user)
+    if undo:
+        TakenBack(sql, thread.user).withdraw(gone)
+
+    def stays(one: Revision) -> bool:
+        return (one.mark == FORGOTTEN and not undo) or gone.isdisjoint((*one.sources, (one.thread_id, one.turn_id)))
 
     def without(_: str, before: Revisions) -> Revisions:
-        return [one for one in before if gone.isdisjoint((*one.sources, (one.thread_id, one.turn_id)))]
+        return [*filter(stays, before)]
 
     counts: dict[str, int] = dict.fromkeys(CATEGORIES, 0)
     for namespace in (*namespaces(thread.user, None), *namespaces(thread.user, thread.id)):

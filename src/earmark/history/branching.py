@@ -24,7 +24,8 @@ def undo(database: Database, user: str, thread_id: str) -> HumanMessage:
             for each in transcript.between(sql, thread, start - 1, start)
         ):
             start -= 1
-        counts = edits.cut(database, sql, thread, start, keep_manual=True)
+        edits.note_gone(database, sql, thread, start, from_files=True)
+        counts = edits.cut(database, sql, thread, start, keep_manual=True, undo=True)
         edits.restart(database, sql, thread)
     database.backend.sync()
     log.event("undo", user, thread.id, **counts)

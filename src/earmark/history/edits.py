@@ -10,7 +10,8 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from earmark.access import Access
 from earmark.database import Database
 from earmark.facts import saving
-from earmark.history import changes
+from earmark.facts.taken_back import TakenBack
+from earmark.history import changes, returning
 from earmark.learning import intake
 from earmark.preferences import saved
 from earmark.preferences.precedence import resolved
@@ -53,19 +54,22 @@ def append(
     return entries
 
 
-def add_new(database: Database, sql: Sql, thread: ThreadRow, messages: Sequence[Dated], *, learn: bool) -> int:
-    """Add messages from outside a turn, skipping known ids. One with no time is said now."""
-    dated = {message.id for message, time in messages if time}
+def add_new(
+    database: Database, sql: Sql, thread: ThreadRow, messages: Sequence[Dated], *, learn: bool, resent: bool = False
+) -> int:
+    """Add messages from outside a turn, skipping known ids. One with no time is said now, unless it is `resent`."""
+    dated, now = {message.id for message, time in messages if time}, database.now()
     seen = set(transcript.known(sql, thread, [str(message.id) for message, _ in messages]))
     fresh = []
     for message, time in messages:
         if message.id not in seen:
             seen.add(str(message.id))
-            fresh.append((message, time or database.now()))
-    for entry in append(database, sql, thread, fresh, lasting=thread.scope == "user"):
+            fresh.append(Entry(0, message, time or now, True))
+    kept = [(each.message, each.time) for each in returning.dated(sql, thread.user, fresh, now, dated.__contains__)]
+    for entry in append(database, sql, thread, kept, lasting=thread.scope == "user"):
         if learn and isinstance(entry.message, HumanMessage):
-            intake.take_in(database, sql, thread, entry, late=entry.message.id in dated)
-    return len(fresh)
+            intake.take_in(database, sql, thread, entry, late=entry.message.id in dated, resent=resent)
+    return len(kept)
 
 
 def overwrite(database: Database, sql: Sql, thread: ThreadRow, old: Entry, message: BaseMessage) -> Entry:
@@ -79,13 +83,25 @@ def overwrite(database: Database, sql: Sql, thread: ThreadRow, old: Entry, messa
     return entry
 
 
-def cut(database: Database, sql: Sql, thread: ThreadRow, start: int, *, keep_manual: bool) -> dict[str, int]:
+def note_gone(database: Database, sql: Sql, thread: ThreadRow, start: int, *, from_files: bool) -> None:
+    """Keep the turns from `start` on from coming back in a client's copy of the thread, and if asked, in a file's."""
+    said = [
+        each.message for page in transcript.pages(sql, thread, start) for each in page if each.message.type == "human"
+    ]
+    turns = [(thread.id, text_of(each)) for each in said]
+    turns += [(str(each.id), "") for each in said if from_files]
+    TakenBack(sql, thread.user).note_turns(turns, queue.next_said(sql, thread.user, database.now()))
+
+
+def cut(
+    database: Database, sql: Sql, thread: ThreadRow, start: int, *, keep_manual: bool, undo: bool = False
+) -> dict[str, int]:
     """Take back the messages from `start` on, and all that they changed or taught."""
     counts = {"passages": database.search.remove(sql, thread, start, thread.size)}
     ids = transcript.cut(sql, thread, start)
     queue.remove(sql, thread.key, start, thread.size)
     counts |= {"messages": len(ids), "receipts": journal.cut_receipts(sql, thread, start)}
-    counts |= saving.retract(sql, thread, ids)
+    counts |= saving.retract(sql, thread, ids, undo=undo)
     if counts["facts"]:
         database.search.drop_fact_vectors(sql, thread.user)
     thread.size = start

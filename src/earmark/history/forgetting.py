@@ -11,9 +11,11 @@ from earmark.access import namespaces, project_of
 from earmark.database import Database
 from earmark.errors import BusyError, NotFoundError
 from earmark.facts import saving
+from earmark.facts.taken_back import TakenBack
 from earmark.history import edits
 from earmark.history.redact import Needle
 from earmark.history.sweeping import Sweep
+from earmark.learning import timing
 from earmark.stores import lines, owners, places, queue, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
@@ -74,6 +76,10 @@ def forget(database: Database, user: str, text: str, *, dry_run: bool, examples:
         result.matches = [*preview.matches, *in_threads][:examples]
     else:
         sweep = Sweep(database, preview.needle, apply=True, left=preview.left)
+        for owner in _owners(database, user):  # First, so that an import that runs meanwhile adds no copy.
+            with database.backend.write(owner) as sql:
+                TakenBack(sql, owner).note_text(text, queue.next_said(sql, owner, database.now()))
+        database.backend.sync()
         # While this waits for one thread, a turn in another may recall the text and repeat it. That is over once a
         # round finds nothing that a turn could have recalled.
         if all(_round(sweep, user, clean) for _ in range(_MAX_ROUNDS)):
@@ -157,6 +163,7 @@ def delete_thread(
 
     With `idle_since`, a thread that has been used since that time is left alone.
     """
+    timing.honour_forgets(database, user, thread_id)
     with database.editing(user, thread_id) as (sql, thread):
         if idle_since is not None and thread.updated >= idle_since:
             return Counter()
@@ -166,6 +173,7 @@ def delete_thread(
         if keep_learned:
             counts = Counter(passages=database.search.remove(sql, thread, 0, thread.size))
         else:
+            edits.note_gone(database, sql, thread, 0, from_files=False)
             counts = Counter(edits.cut(database, sql, thread, 0, keep_manual=False))
         queue.drop_remarks(sql, user)
         counts.update(_clear_facts(sql, user, thread.id), threads=1, line_history=len(typed))

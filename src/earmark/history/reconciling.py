@@ -21,7 +21,7 @@ from earmark.stores import transcript, waiting_calls
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
 from earmark.stores.transcript import Known
-from earmark.text.messages import calls_of, digest, text_of
+from earmark.text.messages import calls_of, digest, not_for_learning, teaches, text_of
 from earmark.types import Cursor
 
 
@@ -131,6 +131,8 @@ def _edit(
     # A client that resends its own copy of the history must not bring back what was forgotten.
     if would_restore(old.message, message) and not manual:
         return old.message, old.message
+    if isinstance(old.message, HumanMessage) and not teaches(old.message):
+        message = not_for_learning(message)
     entry = edits.overwrite(database, sql, thread, old, message)
     if isinstance(message, HumanMessage):
         saving.retract(sql, thread, [str(message.id)])

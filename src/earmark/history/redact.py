@@ -9,7 +9,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
-from earmark.history.matching import BLANKS, Matcher
+from earmark.text.matching import BLANKS, Matcher
 from earmark.text.messages import block_text, calls_of, dumps, full_text, text_of
 from earmark.types import Json
 

@@ -10,12 +10,13 @@ from earmark.context import receipts
 from earmark.database import Database
 from earmark.facts import saving
 from earmark.facts.revisions import Revision, Revisions
+from earmark.facts.taken_back import TakenBack
 from earmark.history import changes, edits
-from earmark.history.matching import quotes
 from earmark.history.redact import Needle, without_notes
 from earmark.stores import journal, places, queue, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
+from earmark.text.matching import quotes
 from earmark.text.messages import full_text, text_of
 from earmark.types import Json
 
@@ -52,15 +53,15 @@ class Sweep:
 
     def _namespace(self, sql: Sql, namespace: Namespace) -> None:
         def words(key: str, revision: Revision) -> list[str]:
-            name = [f"{key}={revision.value}"] if namespace.category == "preferences" else [str(revision.value)]
-            amount = "" if revision.amount is None else f"{revision.amount:f}"
-            details = [*revision.about, revision.unit or "", amount, revision.speaker or ""]
-            return [*name, revision.quote or "", *details] if revision.value is not None else []
+            return revision.words(key if namespace.category == "preferences" else None)
 
         def change(key: str, before: Revisions) -> Revisions:
             hits = [each for each in before if self.needle.found_in(words(key, each)) or self._unfounded(each)]
             if hits:
                 self.found(namespace.category, words(key, hits[-1])[0])
+            if hits and self.apply and namespace.category == "facts":
+                said = queue.next_said(sql, namespace.user, self.database.now())
+                TakenBack(sql, namespace.user).note_fact(hits, said)
             # The revision is emptied, not deleted, so that forgetting a home does not bring back the one before it.
             after = [each.emptied() if each in hits else each for each in before]
             return after if self.apply else before

@@ -8,6 +8,7 @@ from earmark.database import Database
 from earmark.facts import knowledge, saving
 from earmark.facts.revisions import Revision, Revisions
 from earmark.facts.saving import Proposal
+from earmark.facts.taken_back import TakenBack
 from earmark.learning.stated import Stated, read_stated
 from earmark.learning.withholding import MAX_MESSAGE_CHARS
 from earmark.preferences import saved
@@ -23,23 +24,43 @@ from earmark.types import Entry, microseconds
 _FRAME_TOKENS = 50  # What a message costs a batch beyond its words: the reply's end, and the JSON around both.
 
 
-def take_in(database: Database, sql: Sql, thread: ThreadRow, entry: Entry, *, late: bool = False) -> None:
-    """A live message is the latest word, whatever the clock says. A `late` one, as in an import, goes by its time."""
+def take_in(
+    database: Database, sql: Sql, thread: ThreadRow, entry: Entry, *, late: bool = False, resent: bool = False
+) -> None:
+    """A live message is the latest word, whatever the clock says. A `late` one, as in an import, goes by its time.
+
+    One that is `resent` has no time, but never passes for saying anew what was taken back.
+    """
     if not teaches(entry.message):
         return
-    late = late and entry.time < database.now()
-    access = access_of(thread, entry)
-    proposals = _preferences(sql, access, origin_of(thread, entry), read_stated(storable(text_of(entry.message))))
+    access, said = access_of(thread, entry), _place(database, sql, thread, entry, late=late, resent=resent)
+    origin = replace(origin_of(thread, entry), said=said)
+    proposals = _preferences(sql, access, origin, read_stated(storable(text_of(entry.message))))
     saving.apply(sql, access, [replace(each, late=late) for each in proposals])
-    enqueue(database, sql, thread, entry, late=late, for_model=database.learners.uses_model(thread.user))
+    _add(sql, thread, entry, said, for_model=database.learners.uses_model(thread.user))
+
+
+def _place(database: Database, sql: Sql, thread: ThreadRow, entry: Entry, *, late: bool, resent: bool = False) -> int:
+    """Its place in the order of saying."""
+    said = queue.next_said(sql, thread.user, now := database.now())
+    if late and (own := queue.said_at(sql, thread, entry.position)):
+        return own  # It was edited, or is read again.
+    if late:  # Within a thread, the order of its messages counts for more than their times.
+        said = min(said, max(microseconds(entry.time), queue.last_said(sql, thread, entry.position)))
+    if resent or (late and entry.time > now):
+        sentences = read_stated(storable(text_of(entry.message))).sentences
+        clauses = [text for each in sentences for text in (each.original, *(part.words for part in each.parts))]
+        said = min(said, TakenBack(sql, thread.user).place_of(clauses) or said)
+    return said
 
 
 def enqueue(database: Database, sql: Sql, thread: ThreadRow, entry: Entry, *, late: bool, for_model: bool) -> None:
+    _add(sql, thread, entry, _place(database, sql, thread, entry, late=late), for_model=for_model)
+
+
+def _add(sql: Sql, thread: ThreadRow, entry: Entry, said: int, *, for_model: bool) -> None:
     if for_model and not entry.lasting:
         return
-    said = queue.next_said(sql, thread.user, database.now())
-    if late:  # Within a thread, the order of its messages counts for more than their times.
-        said = min(said, max(microseconds(entry.time), queue.last_said(sql, thread, entry.position)))
     text = storable(text_of(entry.message))
     size = len(text[:MAX_MESSAGE_CHARS].encode()) // 4 + _FRAME_TOKENS
     queue.add(sql, thread, entry.position, said, size, for_model=for_model, urgent=read_stated(text).asks_of_memory)

@@ -130,6 +130,16 @@ def catch_up(database: Database, owner: str, progress: Progress | None = None) -
         warnings.warn(str(error), RuntimeWarning, stacklevel=4)
 
 
+def honour_forgets(database: Database, owner: str, thread_id: object) -> None:
+    """Before a thread is deleted: rules read its requests to forget that still wait, since no learner ever will."""
+    with database.backend.quick_read() as sql:
+        rows = [each for each in queue.waiting(sql, owner) if each.urgent and each.thread_id == thread_id]
+    if rows:
+        from earmark.learning.local import reading as local
+
+        local.read_forgets(database, rows)
+
+
 def consolidate(database: Database, owner: str, model: Model) -> Consolidation:
     with reading.claimed(database, owner, wait=True):
         with database.backend.write(owner) as sql:

@@ -18,9 +18,9 @@ with would wouldn you your yours yourself yourselves
 _STOP = frozenset(_STOP_WORDS.split())
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: scripts that do not put a space after each word.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17d3\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
-_LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"  # Indic vowel signs are not \w.
-_WORD = re.compile(rf"([{_UNSPACED}]+)|{_LETTER}+(?:[-_./:@,]{_LETTER}+)*")
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17d3\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
+_LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"  # Indic vowel signs are not \w.
+_WORD = re.compile(rf"([{UNSPACED}]+)|{_LETTER}+(?:[-_./:@,]{_LETTER}+)*")
 _ASCII_WORD = re.compile(r"[a-z0-9]+(?:[-_./:@,][a-z0-9]+)*")
 _JOINER = re.compile(r"[-_./:@,]")
 _ORDINAL = re.compile(r"(\d+)(?:st|nd|rd|th)")

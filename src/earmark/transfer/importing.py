@@ -173,7 +173,8 @@ def _merge(results: Iterable[Found], mergers: Mergers, report: ImportReport) -> 
             case Skipped():
                 report.skipped.append(found)
             case Contents():
-                mergers.begin(found)
+                reason = "declarations hold for all users here, so its values follow this database's own, if any"
+                report.skipped += [Skipped(f"the declaration of {key!r}", reason) for key in mergers.begin(found)]
             case Lasting():
                 mergers.of(found.project).lasting(found.items)
             case ImportedThread():

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from uuid import UUID, uuid5
 
 from earmark import access
-from earmark.context.receipts import relinked
+from earmark.context.receipts import relinked, without_text
 from earmark.database import Database
 from earmark.facts import knowledge, revisions, saving
 from earmark.facts.revisions import Revisions
 from earmark.facts.saving import Proposal
-from earmark.history import edits
+from earmark.history import changes, edits, returning
 from earmark.learning import intake
 from earmark.preferences import saved
 from earmark.stores import journal, queue, threads, transcript
@@ -85,6 +85,7 @@ class Merger:
             thread_id = self.thread_id(sql, origin)
         with database.locks.hold(thread_id), database.backend.write(self._user) as sql:
             new = threads.find(sql, thread_id) is None
+            given = self._without_taken_back(sql, thread_id, given)
             thread = database.open_thread(sql, self._user, thread_id, given.scope)
             if new:
                 thread.origin, thread.title = origin, edits.title_of(given.title)
@@ -97,6 +98,26 @@ class Merger:
             if restated or (new and given.native):
                 edits.restart(database, sql, thread)
         return Outcome(thread_id, new, thread.size - size, restated)
+
+    def _without_taken_back(self, sql: Sql, thread_id: str, given: ImportedThread) -> ImportedThread:
+        now, times = self._database.now(), [each.time for each in given.entries]
+        kept = {each.message.id: each for each in returning.dated(sql, self._user, given.entries, now)}
+        if undone := {each.message.id for each in given.entries} - kept.keys():
+            self._altered |= {(thread_id, each) for each in undone}
+            receipts = {id_: each for id_, each in given.receipts.items() if id_ in kept}
+            given = replace(given, title="", times=None, changes=[], receipts=receipts)
+        blanked = [each for each in given.entries if each.message.id in kept and kept[each.message.id] != each]
+        if needle := returning.forgotten(sql, self._user, now)(
+            blanked[0].time if blanked else min(times, default=None)
+        ):
+            given = replace(
+                given,
+                title=needle.scrubbed(given.title),
+                name=None if needle.found_in(given.name) else given.name,
+                changes=changes.without(given.changes, needle, [range(e.position, len(times)) for e in blanked[:1]])[0],
+                receipts={id_: without_text(each, needle.found_in) for id_, each in given.receipts.items()},
+            )
+        return replace(given, entries=[*kept.values()])
 
     def _parting(self, sql: Sql, thread_id: str, given: ImportedThread) -> str | None:
         """Where a plain list stops being the thread that has its name and opening, if it is another conversation."""
@@ -141,8 +162,8 @@ class Merger:
 
         if not (given.changes and behind and (given.native or not start)):
             return False
-        changes = journal.changes(sql, thread)
-        if len(changes) < len(given.changes) and changes == given.changes[: len(changes)]:
+        own = journal.changes(sql, thread)
+        if len(own) < len(given.changes) and own == given.changes[: len(own)]:
             edits.set_journal(sql, thread, given.changes)
             return True
         return False
@@ -159,17 +180,23 @@ class Merger:
             intake.enqueue(self._database, sql, thread, entry, late=True, for_model=for_model)
 
     def _merge_items(self, sql: Sql, thread_id: str | None, given: Items) -> None:
+        since = returning.forgotten(sql, self._user, self._database.now())
         for namespace in access.namespaces(self._user, thread_id):
             for key, theirs in given.get(namespace.category, {}).items():
                 # A revision that forgetting emptied keeps its time, and so is not brought back.
-                held = knowledge.revisions_of(sql, namespace, key)
+                held, name = (
+                    knowledge.revisions_of(sql, namespace, key),
+                    key if namespace.category == "preferences" else None,
+                )
                 emptied = {(each.time, each.message_id) for each in held if each.value is None}
                 wanted = [
-                    each
+                    each.emptied() if (needle := since(each.time)) and needle.found_in(each.words(name)) else each
                     for each in revisions.moved(theirs, self._moved)
                     if (each.time, each.message_id) not in emptied
                     and (each.thread_id, each.message_id) not in self._altered
                 ]
+                latest = max((each.order for each in wanted), default=0)
+                queue.next_said(sql, self._user, min(latest, _LATEST_ORDER))  # What is said here next comes after it.
                 if namespace.category == "facts":
                     self._merge_fact(sql, namespace, key, wanted, is_new=not held)
                 else:
@@ -183,7 +210,6 @@ class Merger:
             given = upgraded(given, self._database.now())
         if not given:
             return
-        queue.next_said(sql, self._user, min(given[-1].order, _LATEST_ORDER))  # What is said here next comes after it.
         reach = access.Access(self._user, place.thread_id)
         saving.apply(sql, reach, [Proposal("facts", key, given, lasting=place.thread_id is None, late=True)])
         new = knowledge.record(sql, place, key)
@@ -229,7 +255,8 @@ class Mergers:
             self._made[owner] = Merger(self._database, owner, self._moved, learn=self._learn)
         return self._made[owner]
 
-    def begin(self, contents: Contents) -> None:
+    def begin(self, contents: Contents) -> list[str]:
+        """Return the keys of the declarations that were left out."""
         with self._database.backend.write("") as sql:
             self._moved.clear()
             for given, origin in contents.origins.items():
@@ -238,3 +265,5 @@ class Mergers:
             # Declarations hold for every user, and their defaults reach prompts: one user's file sets none for others.
             if not threads.of_others(sql, self._user):
                 saved.declare(sql, [spec for spec in contents.declarations if spec.key not in declared])
+                declared = saved.specs(sql)
+        return [spec.key for spec in contents.declarations if declared.get(spec.key) != spec]

@@ -11,6 +11,7 @@ from earmark.database import Database
 from earmark.facts import knowledge, saving
 from earmark.facts.revisions import FORGOTTEN, Revision
 from earmark.facts.saving import Proposal
+from earmark.facts.taken_back import TakenBack
 from earmark.learning import intake
 from earmark.learning.local import extracting, proposing
 from earmark.learning.local.extracting import Finding
@@ -18,6 +19,7 @@ from earmark.learning.local.old_facts import OldFact, old_facts
 from earmark.learning.local.statements import read_statements
 from earmark.learning.local.wording import doubts
 from earmark.learning.own_words import fold
+from earmark.learning.requests import FORGET
 from earmark.learning.stated import read_stated
 from earmark.preferences.wordings import disliked_format
 from earmark.stores import queue, threads, transcript
@@ -55,6 +57,17 @@ def read_waiting(
             _read(database, row, skim=False, wait=wait)
         if progress:
             progress(done, len(rows))
+
+
+def read_forgets(database: Database, rows: Sequence[Queued]) -> None:
+    """What such a request names may itself be unread, so its own words are noted too."""
+    for row in rows:
+        _read(database, row, skim=True, wait=False)
+        if thread := database.find_thread(row.thread_id):
+            with database.backend.write(thread.user) as sql:
+                said = read_statements(storable(text_of(entry.message))) if (entry := _entry(sql, thread, row)) else []
+                named = [FORGET.sub("", fold(each.text), 1) for each in said if each.form == "forget"]
+                TakenBack(sql, thread.user).note_fact([Revision(each, "user", None) for each in named], row.said)
 
 
 def _read(database: Database, row: Queued, *, skim: bool, wait: bool) -> None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import secrets
 from collections.abc import Iterable
 from itertools import accumulate
 
@@ -17,11 +16,8 @@ _DETAILS = re.compile(r"<details\b[^<>]*>(?:(?!<details\b).)*?</details>", re.DO
 
 
 def secret_of(backend: Backend) -> bytes:
-    """The database's own key for digests, so that they cannot be matched with another's."""
     with backend.write("") as sql:
-        if (secret := settings.get(sql, "digest_key")) is None:
-            settings.put(sql, "digest_key", secret := secrets.token_hex(32))
-    return bytes.fromhex(secret)
+        return settings.digest_key(sql)
 
 
 class Fingerprints:

@@ -17,7 +17,7 @@ from langchain_core.messages import BaseMessage
 
 from earmark.database import Database, owned
 from earmark.errors import BusyError, UsageError
-from earmark.history import edits
+from earmark.history import edits, returning
 from earmark.history.redact import would_restore
 from earmark.stores import transcript
 from earmark.stores.backend import Sql
@@ -142,7 +142,7 @@ class History:
             self._take_back(sql, thread, replaced)
         for number, (message, learn) in new.items():
             message.id = _CLIENTS + self._paths[number]
-            edits.add_new(self._database, sql, thread, [(message, None)], learn=learn)
+            edits.add_new(self._database, sql, thread, [(message, None)], learn=learn, resent=number < self._last)
         sent.add(sql, thread, [(self._paths[at], self._digests[at], str(new[at][0].id), 0) for at in new])
         last = new[self._last][0] if new else None
         return Placed(thread, last if last and last.type == "human" else None)
@@ -168,6 +168,7 @@ class History:
                 learn = bool(leaving or is_new_turn) and not is_blanked(message)
             elif any(row.replaced for row in rows) or not (rows or (is_lost and given.role == "assistant")):
                 message = as_stored(given)  # Half a reply is not known, so it shares the fate of its question.
+                message = message if is_last else returning.without_forgotten(sql, self._owner, message)
             elif is_last:
                 if known[self._paths[number]] and (self._chat or self._last > 1):
                     raise UsageError("this message was deleted from memory: send it as a new message, if you mean it")

@@ -1,16 +1,17 @@
-"""Finding a text within another, whatever its letter case, Unicode form, spacing or escaping."""
+"""Finding a text's whole words within another, whatever its letter case, Unicode form, spacing or escaping."""
 
 import html
 import re
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate, islice
 from urllib.parse import unquote
 
 from earmark.errors import UsageError
 from earmark.text.ids import storable
+from earmark.text.terms import UNSPACED
 
 MIN_CHARS, MAX_CHARS = 3, 10_000
 BLANKS = ("[forgotten]", "[…]")
@@ -18,6 +19,7 @@ _MIN_FRAGMENT = 4
 _MAX_ESCAPINGS = 4  # JSON inside JSON inside a URL is three.
 
 Span = tuple[int, int]
+_Find = Callable[[str], list[Span]]  # It reads folded text.
 
 _PLAIN = {
     **dict.fromkeys([*range(0x300, 0x370), 0xAD, 0x200B, 0x200C, 0x200D, 0x2060, 0xFEFF]),  # Accents; invisible marks.
@@ -34,6 +36,16 @@ _SEAM = "\x1f"  # Stands between two content blocks. To a regular expression, it
 # Where Earmark has cut a text: the text stops at an `end`, and goes on after a `start`.
 _CUTS = re.compile(r"(?P<end>\[(?=…)|\[next offset)|(?P<start>…\])")
 _LINE_EDGES = re.compile(r"(?P<end>\n|\Z)|(?P<start>^>?)", re.MULTILINE)
+# In folded text, a number or a word. Where a script has no spaces, a word may end after any syllable but a katakana.
+_MARKS = "".join(char for char in map(chr, range(0x483, 0x309B)) if unicodedata.category(char) in ("Mn", "Mc"))
+_WORD = re.compile(
+    rf"""\d+ | [ァ-ヺー][ァ-ヺー\u3099\u309a]* | [\u1100-\u115f][\u1160-\u11ff]* | [{UNSPACED}][{_MARKS}]*
+    | (?:[^\W\d_{UNSPACED}\u1100-\u11ff]|[{_MARKS}])+ | [\u2600-\u27bf\U0001f300-\U0001faff]""",
+    re.VERBOSE,
+)
+_NUMERALS = "零〇一二三四五六七八九十百千万"
+_GOES_ON_BEFORE = re.compile(rf"(?<=\d\.)\d{{1,5}}(?!\d)|(?<=\d,)\d{{3}}(?!\d)|(?<=[{_NUMERALS}])[{_NUMERALS}]")
+_GOES_ON_AFTER = re.compile(r"(?<=\d)(?<!\d{6})\.\d|(?<=\d)(?<!\d{4}),\d{3}(?!\d)")
 
 
 def _fold(text: str) -> str:
@@ -45,6 +57,44 @@ def _fold(text: str) -> str:
 def quotes(text: str, quote: str) -> bool:
     """Whether the quote's words are in the text, whatever their case and punctuation."""
     return re.sub(r"\W", "", _fold(quote)) in re.sub(r"\W", "", _fold(text))
+
+
+def _is_whole(text: str, start: int, stop: int) -> bool:
+    """Whether a part of a folded text cuts no word or number in two. "500" is not in "1,500" or in "500.25"."""
+    cuts_word = any(at and _WORD.fullmatch(text, at - 1, at + 1) for at in (start, stop) if at < len(text))
+    cuts_syllable = "\u1160" <= text[stop : stop + 1] <= "\u11ff"
+    return not (cuts_word or cuts_syllable or _GOES_ON_BEFORE.match(text, start) or _GOES_ON_AFTER.match(text, stop))
+
+
+def _whole_matches(pattern: re.Pattern[str], text: str) -> list[Span]:
+    spans, at = [], 0
+    while found := pattern.search(text, at):
+        if is_whole := _is_whole(text, *found.span()):
+            spans.append(found.span())
+        at = found.end() if is_whole else found.start() + 1
+    return spans
+
+
+def _spelled(words: Iterable[str]) -> str:
+    """A long number may be grouped in any way."""
+    text = " ".join(words)
+    return re.sub(r"(?<=\d) (?=\d)", "", text) if sum(map(str.isdigit, text)) >= 4 else text
+
+
+def spelling(text: str) -> str:
+    """A text's words alone, as `runs_of` gives them. Empty if they would match too much, as the "c" of "C++" would."""
+    words = _spelled(_WORD.findall(_fold(text)))
+    return words if len(words.replace(" ", "").encode()) >= MIN_CHARS else ""
+
+
+def runs_of(text: str, sizes: Collection[int]) -> Iterator[tuple[Span, str]]:
+    """Each run of whole words in a folded text that has one of these numbers of letters and digits."""
+    words = [*_WORD.finditer(text)]
+    before = {letters: at for at, letters in enumerate(accumulate((len(each[0]) for each in words), initial=0))}
+    for letters, first in before.items():
+        for stop in filter(None, (before.get(letters + size) for size in sizes)):
+            if _is_whole(text, *(span := (words[first].start(), words[stop - 1].end()))):
+                yield span, _spelled(each[0] for each in words[first:stop])
 
 
 def _pieces(text: str) -> Iterator[str]:
@@ -80,10 +130,10 @@ def _unescaped(found: re.Match[str]) -> str:
     return " " if escape[1].isalpha() else escape[1]
 
 
-def _spans(pattern: re.Pattern[str], text: str, escapings: int = _MAX_ESCAPINGS) -> list[Span]:
-    spans = _direct_spans(pattern, text)
+def _spans(find: _Find, text: str, escapings: int = _MAX_ESCAPINGS) -> list[Span]:
+    spans = _direct_spans(find, text)
     plain = _ESCAPE.sub(_unescaped, text) if escapings and ("\\" in text or "%" in text or "&" in text) else text
-    if plain != text and (inner := _spans(pattern, plain, escapings - 1)):
+    if plain != text and (inner := _spans(find, plain, escapings - 1)):
         # Where each escape ends in the plain text, and how much longer the original is up to there.
         ends, shifts = [0], [0]
         for found in _ESCAPE.finditer(text):
@@ -93,16 +143,16 @@ def _spans(pattern: re.Pattern[str], text: str, escapings: int = _MAX_ESCAPINGS)
     return spans
 
 
-def _direct_spans(pattern: re.Pattern[str], text: str) -> list[Span]:
-    found = list(pattern.finditer(_fold(text)))
+def _direct_spans(find: _Find, text: str) -> list[Span]:
+    found = find(_fold(text))
     if not found or text.isascii():
-        return [match.span() for match in found]
+        return found
     pieces = [_fold(char) for char in text]
     origin = [index for index, piece in enumerate(pieces) for _ in piece]
-    found = list(pattern.finditer("".join(pieces)))
+    found = find("".join(pieces))
     origin.append(len(text))
     # A span runs up to the next letter, and so takes its last one's accents along.
-    spans = [(origin[each.start()], max(origin[each.end() - 1] + 1, origin[each.end()])) for each in found]
+    spans = [(origin[start], max(origin[stop - 1] + 1, origin[stop])) for start, stop in found]
     return spans or [(0, len(text))]
 
 
@@ -141,19 +191,16 @@ class Matcher:
                 f"what to forget must have {MIN_CHARS} to {MAX_CHARS:,} characters: a shorter text matches too much"
             )
         self.letters = "".join(_fold(text).split())
-        self._pieces = [*_pieces(_fold(text).strip())]
-        self._pattern = re.compile("".join(self._pieces))
-        self.blank = next(blank for blank in (*BLANKS, "_") if not self._pattern.search(_fold(blank)))
-
-    @cached_property
-    def _across_seams(self) -> re.Pattern[str]:
-        return re.compile(f"{_SEAM}?".join(self._pieces))
+        pieces = [*_pieces(_fold(text).strip())]
+        self._find: _Find = partial(_whole_matches, re.compile("".join(pieces)))
+        self._find_across_seams: _Find = partial(_whole_matches, re.compile(f"{_SEAM}?".join(pieces)))
+        self.blank = next(blank for blank in (*BLANKS, "_") if not self._find(_fold(blank)))
 
     def spans(self, text: str, *, excerpts: bool = False) -> list[Span]:
         """Whole matches, and fragments at the mark of a cut. `excerpts` may have been cut at any line's edge."""
         cuts = [*_CUTS.finditer(text)] if "…" in text or "[next offset" in text else []
         cuts += _LINE_EDGES.finditer(text) if excerpts else ()
-        return _merged([*_spans(self._pattern, text), *filter(None, (self._fragment(text, cut) for cut in cuts))])
+        return _merged([*_spans(self._find, text), *filter(None, (self._fragment(text, cut) for cut in cuts))])
 
     def _fragment(self, text: str, cut: re.Match[str]) -> Span | None:
         if cut["end"] is not None:
@@ -168,7 +215,7 @@ class Matcher:
 
     def blanked_across(self, texts: Sequence[str]) -> list[str]:
         """For consecutive blocks of one message, where a match may begin in one and end in another."""
-        spans = _merged(_spans(self._across_seams, _SEAM.join(texts)))
+        spans = _merged(_spans(self._find_across_seams, _SEAM.join(texts)))
         starts = accumulate((len(text) + 1 for text in texts), initial=0)
         return [
             self._without(text, [(max(a - at, 0), b - at) for a, b in spans if a < at + len(text) and b > at and text])

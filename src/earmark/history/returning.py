@@ -1,0 +1,112 @@
+"""Old messages that arrive, in a file or in a history that a client sends again, less what was taken back since."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+from functools import cache
+from itertools import pairwise
+
+from langchain_core.messages import BaseMessage
+
+from earmark.facts.taken_back import TakenBack
+from earmark.history.redact import Needle, without_notes
+from earmark.stores import transcript
+from earmark.stores.backend import Sql
+from earmark.stores.taken_back import is_in_a_thread
+from earmark.stores.threads import ThreadRow
+from earmark.text.matching import BLANKS, Span
+from earmark.text.messages import calls_of, digest, text_of
+from earmark.types import Entry, microseconds
+
+
+class Forgotten(Needle):
+    """Finds the forgotten texts by their traces, without knowing them."""
+
+    def __init__(self, find: Callable[[str], list[Span]]) -> None:
+        self.letters, self.blank = "", BLANKS[0]
+        self._find = self._find_across_seams = find
+
+
+def forgotten(sql: Sql, owner: str, now: datetime) -> Callable[[datetime | None], Needle | None]:
+    """What gives the texts that were forgotten since a time. One that is missing or in the future counts as old."""
+    record = TakenBack(sql, owner)
+
+    @cache
+    def needle(first: int) -> Needle | None:
+        return Forgotten(record.texts(record.forgets[first])) if first < len(record.forgets) else None
+
+    return lambda time: needle(bisect_left(record.forgets, microseconds(time) if time and time <= now else 0))
+
+
+def dated(
+    sql: Sql, owner: str, entries: Sequence[Entry], now: datetime, is_old: Callable[[object], bool] = bool
+) -> Iterator[Entry]:
+    """The entries without undone turns, or texts that were forgotten after their time. `is_old` gets each one's id."""
+    record, since = TakenBack(sql, owner), forgotten(sql, owner, now)
+    is_gone = held_text = False
+    for entry in entries:
+        message = entry.message
+        if message.type == "human":
+            is_gone, held_text = is_old(message.id) and record.has_turn(str(message.id)), False
+        if is_old(message.id) and (needle := since(entry.time)):
+            message = needle.scrubbed(message)
+            held_text = held_text or message is not entry.message
+        if not is_gone:
+            yield replace(entry, message=without_notes(message) if held_text else message)
+
+
+def history_in(messages: Sequence[BaseMessage]) -> int:
+    """How many of an input's messages are history: those up to the last reply that the user's words follow."""
+    last = max((at for at, each in enumerate(messages) if each.type == "human"), default=0)
+    return max((at + 1 for at, each in enumerate(messages[:last]) if each.type in ("ai", "tool")), default=0)
+
+
+def resent(sql: Sql, thread: ThreadRow, new: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """Of an input's messages that have new ids, those to store. A client may send all the thread's again."""
+    if not (count := history_in(new)):
+        return list(new)
+    stored = [each.message for page in transcript.pages(sql, thread) for each in page if _is_spoken(each.message)]
+    spoken, record = [*filter(_is_spoken, new[:count])], TakenBack(sql, thread.user)
+    # A whole history begins as the thread does. One that was cut short has the thread's last exchange.
+    ends = stored[-2:], stored[-3:-1]  # The last turn may have failed.
+    is_copy = _same(stored[:2], spoken[:2]) or any(_same(end, pair) for pair in pairwise(spoken) for end in ends)
+    kept, is_known, at = [], is_copy, 0
+    for message in new[:count]:
+        if message.type == "human":  # The rest of a turn goes as its first message does.
+            found = (index for index in range(at, len(stored) * is_copy) if _same([stored[index]], [message]))
+            is_known = (index := next(found, None)) is not None or record.has_turn(thread.id, text_of(message))
+            at = at if index is None else index + 1
+        if message.type == "system":
+            kept.append(message)
+        elif not is_known:
+            kept.append(without_forgotten(sql, thread.user, message))
+    is_retry = is_copy and len(new) == count + 1 and _same(stored[-1:], new[count:])
+    return [*kept, *(() if is_retry else new[count:])]
+
+
+def without_forgotten(sql: Sql, owner: str, message: BaseMessage) -> BaseMessage:
+    """For a message of unknown age. If a thread has it whole, it was said after any forget."""
+    clean = Forgotten(record.texts(0)).scrubbed(message) if (record := TakenBack(sql, owner)).forgets else message
+    return message if clean is message or is_in_a_thread(sql, owner, digest(message)) else clean
+
+
+def _is_spoken(message: BaseMessage) -> bool:
+    """Clients often keep no tool calls."""
+    return message.type == "human" or (message.type == "ai" and not calls_of(message))
+
+
+def _same(stored: Sequence[BaseMessage], given: Sequence[BaseMessage]) -> bool:
+    """A blank in a stored message stands for any words."""
+    return 0 < len(stored) == len(given) and all(
+        one.type == other.type and _fits(text_of(one).strip(), text_of(other).strip())
+        for one, other in zip(stored, given, strict=True)
+    )
+
+
+def _fits(stored: str, given: str) -> bool:
+    if BLANKS[0] not in stored:
+        return stored == given
+    first, *middle, last = map(re.escape, stored.split(BLANKS[0]))
+    return bool(re.fullmatch(first + "".join(f"(?>.+?{each})" for each in middle) + f".+{last}", given, re.DOTALL))
