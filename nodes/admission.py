@@ -10,7 +10,7 @@ from earmark import _langgraph
 from earmark.access import project_owner, shared_owners
 from earmark.context.task import check_shape
 from earmark.database import Database, check_owner, owner_for
-from earmark.errors import UsageError
+from earmark.errors import AccessError, UsageError
 from earmark.history import edits
 from earmark.learning.timing import Promise
 from earmark.nodes.agent import Agent
@@ -18,7 +18,7 @@ from earmark.nodes.finish import finish
 from earmark.nodes.record import check_room, store_new
 from earmark.nodes.run import Run
 from earmark.nodes.state import State
-from earmark.options import CONTEXT
+from earmark.options import CONTEXT, signed_in_user
 from earmark.preferences import saved
 from earmark.preferences.specs import validated
 from earmark.stores import threads, transcript
@@ -126,4 +126,8 @@ def _checked_options(options: Json) -> tuple[Scope | None, Mapping[str, object],
         raise UsageError('preferences must be a dict, such as {"format": "table"}')
     if not isinstance(learn, bool | None):
         raise UsageError(f"learn must be True or False, not {type(learn).__name__}")
-    return scope, stated, shared_owners(options.get("shared")), learn
+    shared, granted = shared_owners(options.get("shared")), options.get("langgraph_auth_permissions") or ()
+    for needed in (f"shared:{name}" for name in options["shared"]) if shared and signed_in_user(options) else ():
+        if needed not in granted:
+            raise AccessError(f"the signed-in user lacks the permission {needed!r}")
+    return scope, stated, shared, learn

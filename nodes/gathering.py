@@ -16,6 +16,7 @@ from earmark.facts.records import Facts, Record
 from earmark.facts.views import View
 from earmark.history import tasks
 from earmark.history.sources import keep_state
+from earmark.learning.withholding import may_offer
 from earmark.nodes.agent import Agent
 from earmark.nodes.run import Run
 from earmark.nodes.state import State
@@ -141,6 +142,7 @@ class Gatherer:
         with self._database.backend.quick_read() as sql:
             waiting = unread(sql, self._run, self.facts, self._state["cursor"]["start"])
             unfinished = tasks.asked_about(sql, self._run, question) if self._run.lasting else []
+            unfinished = [each for each in unfinished if may_offer(sql, each[0], each[1], self.facts)]
         note["unread"] = self._unread(plan, waiting, min(left() // 2, layout.unread_allowance(self._limit)))
         resumable = self._agent.settings.memory_tools
         note |= notes.for_tasks(unfinished, plan, self.material, self.sources, left() * 3 // 4, resumable=resumable)

@@ -11,12 +11,14 @@ from pydantic import BaseModel
 from earmark.context import prompt
 from earmark.context import task as rules
 from earmark.context.layout import check_pins, recall_allowance
+from earmark.context.window import request_of
 from earmark.database import Database
 from earmark.errors import UsageError
 from earmark.history import tasks
 from earmark.nodes.run import ToolContext, tool_context
 from earmark.nodes.state import State
 from earmark.search import reading
+from earmark.search.reading import without_withdrawn
 from earmark.stores import transcript
 from earmark.text.clipping import leading
 from earmark.text.ids import storable
@@ -47,12 +49,13 @@ def _only_the_user(state: State) -> bool:
     return not (retold or results or any(map(attachments_of, state["messages"])))
 
 
-def _recall(query: str = "", page: str = "", since: str = "", until: str = "", offset: int = 0) -> str:
+def _recall(query: str = "", page: str = "", since: str = "", until: str = "", offset: int = 0) -> tuple[str, Json]:
     context = tool_context()
     receipt = context.state["receipt"]
     whole = {str(message.id) for message in context.state["messages"]} - set(receipt["clipped"])
     tokens = min(_result_tokens(receipt), recall_allowance(receipt["budget"]) * (2 if page else 1))
-    asked = reading.Asked(query, page, since, until, offset, zone=prompt.zone_of(context.state["preferences"]))
+    zone, said = prompt.zone_of(context.state["preferences"]), request_of(context.state["messages"])
+    asked = reading.Asked(query, page, since, until, offset, zone=zone, said=text_of(said) if said else "")
     return reading.answer(context.database, context.run, asked, tokens, skip=whole)
 
 
@@ -63,7 +66,7 @@ def _read_message(id: str, offset: int = 0) -> str:
     if message is None and run.beyond_window:
         with context.database.reading(run.user, run.thread_id) as (sql, thread):
             entry = transcript.by_id(sql, thread, storable(id))
-        message = entry.message if entry else None
+            message = without_withdrawn(sql, run, [entry.message])[0] if entry else None
     if message is None:
         raise UsageError("this conversation has no message with that id")
     text = full_text(message)
@@ -156,7 +159,11 @@ def make_memory_tools() -> list[BaseTool]:
             _remember,
             "Save a lasting user fact. quote: their exact words. replaces: a fact it corrects (text='' ends it).",
         ),
-        _tool(_recall, "Search earlier conversations, or read a page and its totals. Dates: YYYY-MM-DD."),
+        _tool(
+            _recall,
+            "Search earlier conversations, or read a page and its totals. Dates: YYYY-MM-DD.",
+            response_format="content_and_artifact",
+        ),
         _tool(
             _update_task,
             "Update the task; omitted fields stay, notes are added. pin: exact text to keep in view.",

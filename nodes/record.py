@@ -14,6 +14,8 @@ from earmark.learning import intake, timing
 from earmark.nodes.agent import Agent
 from earmark.nodes.run import Run
 from earmark.nodes.state import State
+from earmark.search.reading import without_withdrawn
+from earmark.stores import transcript
 from earmark.stores.threads import ThreadRow
 from earmark.text.messages import not_for_learning, text_of
 from earmark.text.tokens import count_text
@@ -33,6 +35,10 @@ def store_new(database: Database, run: Run, state: State, limit: int, *, manual:
     with database.writing(run.user, run.thread_id) as (sql, thread):
         after = _starting_point(state, thread)
         found = reconcile(database, sql, thread, run, given, after["cursor"], continuing=continuing, manual=manual)
+        known = without_withdrawn(sql, run, found.known)
+        withdrawn = {str(now.id): now for now, before in zip(known, found.known, strict=True) if now is not before}
+        for entry in transcript.by_ids(sql, thread, [*withdrawn]) if withdrawn else ():
+            edits.overwrite(database, sql, thread, entry, withdrawn[str(entry.message.id)])
         new, after["system"] = _with_system(found, after["system"], limit)
         if not manual:
             new = with_interrupted(sql, thread, found.known, new)
@@ -59,7 +65,7 @@ def store_new(database: Database, run: Run, state: State, limit: int, *, manual:
         edits.note_state(sql, thread, after, manual=manual and set(after["pins"]) <= set(pins))
 
     update = cast(State, {key: value for key, value in after.items() if value != state.get(key)})
-    window = [message for message in (*found.known, *new) if message.type != "system"]
+    window = [message for message in (*known, *new) if message.type != "system"]
     if list(map(id, window)) != list(map(id, given)):
         update["messages"] = window
     return update

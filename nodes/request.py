@@ -8,11 +8,23 @@ from earmark.access import shared_name_of
 from earmark.context import layout, notes, prompt, rendering, small_models
 from earmark.context.layout import Layout
 from earmark.context.pairing import with_pairs
-from earmark.context.plan import Mark, Note, Plan, Reason, Shape, checksum, request_checksum, with_positions
+from earmark.context.plan import (
+    QUOTING,
+    Mark,
+    Note,
+    Plan,
+    Reason,
+    Shape,
+    checksum,
+    refs,
+    request_checksum,
+    with_positions,
+)
 from earmark.context.receipts import Request, last_plan
 from earmark.context.window import Allowance, fit, fit_more, request_of, shaped, unanswered_indexes
 from earmark.history.sources import look_up
 from earmark.learning.stated import read_stated
+from earmark.learning.withholding import taken_back
 from earmark.nodes.agent import Agent, run_instructions
 from earmark.nodes.gathering import Gatherer
 from earmark.nodes.run import Run
@@ -43,6 +55,11 @@ class RequestBuilder:
         return self._found.layout
 
     @property
+    def _gone(self) -> str:
+        ids = sorted(each.id for each in taken_back(self._found.facts))
+        return checksum(ids) if ids else ""
+
+    @property
     def allowance(self) -> Allowance:
         return Allowance(self.layout.room["window"], self._limit, self._agent.settings.memory_tools)
 
@@ -62,6 +79,7 @@ class RequestBuilder:
             reason=reason,
             time=self._found.material.now.timestamp(),
             setup=self._setup,
+            gone=self._gone,
             shared=[*filter(None, map(shared_name_of, self._run.shared))],
             system=self._system,
             pins=self._pins,
@@ -102,6 +120,7 @@ class RequestBuilder:
         if (
             (request_checksum(sent), summary) != (plan["last"]["checksum"], checksum(self._found.material.summary))
             or (new and new[0].type == "tool")
+            or (plan.get("gone", "") != self._gone and any(refs(plan["notes"], *QUOTING)))
             or (opens_turn and notes.shows_removed(plan, self._found.material, self._found.sources, current))
             or (opens_turn and self._found.pages_changed_by_hand(plan))
         ):
@@ -112,7 +131,7 @@ class RequestBuilder:
         clips = fit_more(with_pairs(new), at, left, plan["room"]["window"], pageable=shape["pageable"])
         if clips is None:
             return "window full"
-        plan = plan | {"shape": shape | {"clips": [*shape["clips"], *clips]}}
+        plan = plan | {"gone": self._gone, "shape": shape | {"clips": [*shape["clips"], *clips]}}
         body = shaped(kept, plan["shape"]) if clips else [*before, *with_pairs(new)]
         plan = _with_messages(plan, positions, body[len(before) :])
         if opens_turn:

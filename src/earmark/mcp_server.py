@@ -62,7 +62,7 @@ class _Tools:
     ) -> str:
         """Search the user's saved facts and earlier conversations, read a page, or get the events of a period."""
         asked = reading.Asked(query, page, since, until, offset, limit)
-        return reading.answer(self._database, self._access, asked, max(_RESULT_TOKENS, 300 * limit), with_ids=True)
+        return reading.answer(self._database, self._access, asked, max(_RESULT_TOKENS, 300 * limit), with_ids=True)[0]
 
     def list_pages(self) -> str:
         """List the pages that facts are on: people, subjects, lists, series of amounts, and documents."""
@@ -122,7 +122,7 @@ class _Tools:
         return f"Ended ({reason}):\n{_fact_line(self._user.end_fact(id, reason), self._zone())}"
 
     def remove_fact(self, id: str) -> str:
-        """Delete a fact and its history for good, by its id. A conversation that stated it can still be recalled."""
+        """Delete a fact and its history for good, by its id. Its message is no longer recalled."""
         self._user.remove_fact(id)
         return f"Removed fact {id}."
 
@@ -133,7 +133,7 @@ class _Tools:
 def _fact_line(fact: Fact, zone: ZoneInfo) -> str:
     day = f"{fact.time.astimezone(zone):%Y-%m-%d}" if fact.time else "undated"
     body = "\n".join(f"> {line}" for line in fact.text.splitlines())
-    return f"[{day}, id {fact.id}, source: {fact.source}]\n{body}"
+    return prompt.defused(f"[{day}, id {fact.id}, source: {fact.source}]\n{body}")
 
 
 def _refuse_secret(text: str) -> None:

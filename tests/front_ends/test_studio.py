@@ -296,7 +296,7 @@ def test_with_no_model_set_demo_runs_on_the_labelled_stand_in(tmp_path, monkeypa
 SIGN_IN = """
 @auth.authenticate
 async def by_header(authorization):
-    return authorization
+    return {"identity": authorization, "permissions": ["shared:staff"] if authorization == "ana" else []}
 """
 ECHOES = """
 from langchain.agents import create_agent
@@ -341,7 +341,12 @@ class TestWithSignIn:
             return texts(client.runs.wait(thread, graph, input=said("Hello."), **options))[-1]
 
         assert "NOK" in reply(ana, context={"user_id": "ana"}) and "NOK" not in reply(other)
-        for named in ({"context": {"user_id": "ana"}}, {"config": {"configurable": {"user_id": "ana"}}}):
+        assert "NOK" in reply(ana, context={"shared": ["staff"]})
+        claimed = {"configurable": {"shared": ["staff"], "langgraph_auth_permissions": ["shared:staff"]}}
+        with pytest.raises(Exception, match=r"AccessError|reserved"):
+            reply(other, config=claimed)
+        others = {"context": {"user_id": "ana"}}, {"config": {"configurable": {"user_id": "ana"}}}
+        for named in (*others, {"context": {"shared": ["staff"]}}):
             with pytest.raises(Exception, match="AccessError"):
                 reply(other, **named)
         assert "NOK" in str(ana.threads.search()) and "NOK" not in str(other.threads.search())

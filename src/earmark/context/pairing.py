@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 
+from earmark.context.prompt import defused_message
 from earmark.text.messages import calls_of
 
 Group = list[BaseMessage]
@@ -61,7 +62,8 @@ def with_sound_calls(message: BaseMessage) -> BaseMessage:
 
 
 def with_pairs(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """The messages as they can be sent: one result for each call, and none without a call."""
+    """The messages as they can be sent: one result for each call, none without a call, and no forged note."""
+    messages = [*map(defused_message, messages)]
     fields = map(vars, messages)
     if not any(each.get("tool_calls") or each.get("invalid_tool_calls") or "tool_call_id" in each for each in fields):
         return list(messages)

@@ -113,6 +113,7 @@ class Plan(TypedDict):
     reason: Reason
     time: float  # Of the cut.
     setup: str  # A checksum of the model, tools, instructions and access.
+    gone: NotRequired[str]  # A checksum of the ids of the facts that had been taken back.
     shared: list[str]  # The names of the shared knowledge that the run could read.
     system: list[str]  # Checksums of the system messages that came as input.
     pins: list[str]  # Checksums of the application's pins, which follow those.

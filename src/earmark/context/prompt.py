@@ -6,7 +6,11 @@ None of it goes in the system message: what users said may shape a reply, but ne
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, tzinfo
+from itertools import islice
+from typing import Any
 from zoneinfo import ZoneInfo
+
+from langchain_core.messages import BaseMessage
 
 from earmark.text.messages import dumps
 from earmark.text.tokens import count_text
@@ -37,7 +41,10 @@ SHARED = "shared"  # The source that a fact from shared knowledge is shown with.
 
 _PART_CHARS = 120
 _OPEN, _CLOSE = "<context>", "</context>"
-_TAG = re.compile(r"<(\s*/?\s*context)", re.IGNORECASE)
+_UNSEEN = "\\u00ad\\u200b-\\u200f\\u202a-\\u202e\\u2060-\\u2069\\ufe00-\\ufe0f\\ufeff"
+_TAG_NAME = f"[{_UNSEEN}]*".join("context")
+# Not a longer name, such as <Context.Provider> or <context:component-scan>, which a model may have to copy exactly.
+_TAG = re.compile(rf"[<＜﹤](?=[\s/／{_UNSEEN}]*{_TAG_NAME}(?![\w.:-]))", re.IGNORECASE)
 _FORMATS = {"prose": "in prose", "bullets": "as bullet points", "table": "as a table"}
 MANNER = ("format", "max_words", "language")
 
@@ -133,8 +140,24 @@ def quotation(excerpt: Excerpt, zone: tzinfo) -> str:
 
 
 def defused(text: str) -> str:
-    """Stored text cannot close the block that quotes it."""
-    return _TAG.sub(r"‹\1", text)
+    """Only Earmark can open or close a note. The text keeps its length."""
+    return _TAG.sub("‹", text)
+
+
+def defused_message(message: BaseMessage) -> BaseMessage:
+    """A provider joins a message's blocks, so a tag may run from one into the next."""
+    content = message.content
+    blocks: list[Any] = [content] if isinstance(content, str) else content
+    texts = [each if isinstance(each, str) else str(each.get("text") or "") for each in blocks]
+    if message.type == "ai" or not _TAG.search(whole := "".join(texts)):
+        return message
+    safe = iter(defused(whole))
+    texts = ["".join(islice(safe, len(each))) for each in texts]
+    blocks = [
+        text if isinstance(each, str) else each | {"text": text} if text else each
+        for each, text in zip(blocks, texts, strict=True)
+    ]
+    return message.model_copy(update={"content": blocks[0] if isinstance(content, str) else blocks})
 
 
 def joined(sections: Iterable[str]) -> str:

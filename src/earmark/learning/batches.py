@@ -12,16 +12,15 @@ from earmark.access import Access
 from earmark.database import Database
 from earmark.facts import knowledge
 from earmark.facts.records import Facts, Record
-from earmark.facts.revisions import FORGOTTEN, REMOVED
 from earmark.learning import withholding
 from earmark.learning.secrets import holds_secret
 from earmark.learning.stated import read_stated
 from earmark.preferences import saved
-from earmark.search.query.cues import chatter
 from earmark.stores import threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.queue import Queued
 from earmark.stores.threads import ThreadRow
+from earmark.text.chatter import chatter
 from earmark.text.ids import page_key
 from earmark.text.messages import dumps
 from earmark.text.terms import content_terms
@@ -78,25 +77,18 @@ def unread(sql: Sql, rows: Sequence[Queued], facts: Facts) -> list[Unread]:
 def _of_thread(sql: Sql, thread: ThreadRow, rows: Sequence[Queued], facts: Facts) -> Iterator[Unread]:
     start = rows[0].position - _LOOK_BACK
     opening = transcript.between(sql, thread, 0, min(2, start))
-    said = withholding.utterances([*opening, *transcript.between(sql, thread, start, rows[-1].position + 1)])
-    gone = {source for record in facts.every for source in _taken_back(record)}
-    before = [each for each in said if each.entry.position < rows[0].position and each.text]
-    context = [each.text for each in before if (thread.id, each.entry.message.id) not in gone]
+    stretch = transcript.between(sql, thread, start, rows[-1].position + 1 + withholding.NEXT_TURN)
+    said = withholding.utterances([*opening, *stretch], thread.id, facts)
+    context = [each.text for each in said if each.entry.position < rows[0].position and each.text]
     earlier = tuple(
         withholding.clipped(each, _EARLIER_CHARS) for each in dict.fromkeys(context[:1] + context[-_EARLIER:])
     )
-    # Any later reply may repeat what was said in private, or what has been taken back.
-    no_replies = transcript.has_private(sql, thread) or any(source[0] == thread.id for source in gone)
+    no_replies = transcript.has_private(sql, thread)  # Any later reply may repeat what was said in private.
     by_position = {each.entry.position: each for each in said}
     for row in rows:
         if (each := by_position.get(row.position)) and each.text:
             yield Unread(row, thread, each.entry, each.text, "" if no_replies else each.reply, earlier)
             earlier = ()
-
-
-def _taken_back(record: Record) -> list[tuple[str, str]]:
-    is_gone = record.revisions[-1].mark in (FORGOTTEN, REMOVED)
-    return [source for each in record.revisions for source in each.sources] if is_gone else []
 
 
 @dataclass(frozen=True)

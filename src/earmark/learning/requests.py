@@ -27,7 +27,13 @@ _TO_KEEP = re.compile(
 )
 _OF_MEMORY = re.compile(r" (?:my|that i|what i)\b|.*\bmemory\b")
 OFF_THE_RECORD = re.compile(
-    r"\boff the record\b"
+    r"\b(?:off[ -]the[ -]record|(?:just|strictly|this|that|it|stays?|is) between us|between you and me"
+    r"|(?:in|in strict) confidence(?=[,.:;])|confidentially|keep (?:this|that|it) (?:private|confidential|to yourself)"
+    r"|extraoficialmente|fuera de registro|entre (?:tú y yo|nosotros(?=[,.:]))|no (?:guardes|recuerdes) est?o"
+    r"|officieusement|entre nous(?=[,.:]| soit)|ne (?:retiens|mémorise|enregistre) pas (?:ça|cela|ceci)"
+    r"|unter uns(?=[,.:]| gesagt)|im vertrauen|inoffiziell|(?:speichere?|merke? dir) das nicht"
+    r"|in via confidenziale|cá entre nós|não (?:guarde|salve) isso|не для протокола|между нами(?=[,.:])|не запоминай)\b"
+    r"|(?:不要|别)(?:记录|记住|保存)|オフレコ|ここだけの話|오프 ?더 ?레코드"
     r"|(?:^|[,.!?;:(-] ?|\b(?:please|but|and) )(?:don't|dont|do not|never) (?:remember|save|store|record|memori[sz]e)"
     r" (?:any of )?(?:this|that|it)(?= ?(?:[,.!?;:)-]|$)| (?:but|please|i|my|about me|(?:in|to) (?:your )?memory)\b)",
     re.MULTILINE,

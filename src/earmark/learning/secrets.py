@@ -1,4 +1,4 @@
-"""Recognises text that must never be saved as a fact automatically."""
+"""Recognises text that gives away a secret, or asks for one."""
 
 import re
 import unicodedata
@@ -7,22 +7,25 @@ _WORD_SECRET = (
     r"(?:pass(?:word|code|phrase|wd)|pwd|(?:api|secret|private|access|ssh|licen[cs]e|encryption|wi-?fi)[ _-]?key"
     r"|(?:api|access|auth|bearer|bot|github|refresh|session|my)[ _-]token(?! (?:budget|limit|count|usage))"
     r"|(?:client|app|api)[ _-]secret|credentials"
-    r"|(?:seed|recovery) phrase|security answer|contraseña|mot de passe|passwort|kennwort|senha|wachtwoord|пароль)s?"
+    r"|(?:seed|recovery) phrase|security answer|contraseña|mot de passe|passwort|kennwort|senha|wachtwoord|пароль"
+    r"|hasło|lösenord|kata sandi|şifre)s?"
 )
 _NUMBER_SECRET = (
     r"(?:pin|cvv|cvc|otp|ssn|social security|combination|(?:credit|debit) card"
     r"|(?:security|access|door|gate|alarm|lock|safe|verification|backup|recovery|2fa) code)"
 )
+_UNSPACED_NAME = "密码|密碼|口令|密钥|パスワード|暗証番号|비밀번호"
 _SECRET = re.compile(
     "|".join(
         (
             rf"(?<![a-z]){_WORD_SECRET}(?:'s|\W? ?[:=]|\W+\S{{0,30}}\d"
-            rf"|(?! (?:manager|polic|reset|field|hash))(?: \S{{1,40}}){{0,5}}? (?:is|are|was|es|est|ist|é)\b)\W*\w",
+            rf"|(?! (?:manager|polic|reset|field|hash))(?: \S{{1,40}}){{0,5}}?"
+            r" (?:is|are|was|es|est|ist|[éè]|lautet)\b)\W*\w",
             rf"\b(?:is|as) (?:my|our|the) (?:\S{{1,40}} ){{0,2}}{_WORD_SECRET}\b(?! manager)",
             rf"\b(?:set|changed?) (?:\S{{1,40}} ){{1,3}}{_WORD_SECRET} to \S",
             rf"\b{_NUMBER_SECRET}\b[^\d.\n]{{0,30}}\d[\d -]{{2}}",
             rf"\d{{3}} (?:is|as) (?:my|our|the) (?:\S{{1,40}} ){{0,2}}{_NUMBER_SECRET}\b",
-            r"(?:密码|密碼|口令|密钥|パスワード|暗証番号|비밀번호)[^a-z0-9]{0,6}[a-z0-9]",
+            rf"(?:{_UNSPACED_NAME})[^a-z0-9]{{0,6}}[a-z0-9]",
             r"(?<![a-z])(?:token|secret|key)(?: is | ?[:=] ?)\W?(?=[\w-]{0,40}\d)[\w-]{8}",
             r"\bmy (?:login|wi-?fi) is (?:\S{1,40} (?:/|and) \S|(?![^@\s]{1,64}@)[a-z]{3,40}\d)",
             r"-----begin [a-z ]{0,20}private key",
@@ -31,6 +34,15 @@ _SECRET = re.compile(
             r"\b(?:akia[a-z0-9]{16}\b|aiza[\w-]{30}|eyj[\w-]{10,200}\.eyj)",
         )
     )
+)
+_NAME = rf"(?<![a-z])(?:{_WORD_SECRET}|{_NUMBER_SECRET}|connection string|card number)\b"
+_NAMED = re.compile(rf"{_NAME}|{_UNSPACED_NAME}|\b(?:secret|token|key|login|code|url)s?\b")
+_ASKED_FOR = re.compile(
+    r"\b(?:what(?:'?s| is| was| are| were)?|(?:remind|tell|give|show|send) me|do you (?:know|remember|have)"
+    r"|cuál|quel(?:le)?|quoi|wie (?:ist|war|lautet)|qual|wat|какой) "
+    r"(?:(?!(?:an?|how|why|about|best|good|strong\w*|safe\w*|should)\b)[^\s.?!]{1,40} ){0,6}"
+    rf"{_NAME}(?= ?[.,?!]|\s*$| (?:for|of|to|on|at|again|is|was|did|i|we|number|d[eoua]\w{{0,2}}|für|vo[mn]|от)\b)"
+    rf"|(?:{_UNSPACED_NAME}).{{0,3}}(?:什么|多少|何|教えて|뭐)"
 )
 _LONG_TOKEN = re.compile(r"(?<![\w/.=-])[A-Za-z0-9+]{32,}")
 _CARD = re.compile(r"(?<![0-9A-Za-z+-])(?:[2-6]\d{12,18}|[2-6]\d{3}(?:[ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5})(?!\d)")
@@ -51,6 +63,15 @@ def holds_secret(text: str) -> bool:
             for card in _CARD.finditer(text)
         )
     )
+
+
+def names_secret(text: str) -> bool:
+    return _NAMED.search(text.lower()) is not None
+
+
+def asks_for_secret(text: str) -> bool:
+    """ "What is the router's password?" does, and "How do I reset a password?" does not."""
+    return _ASKED_FOR.search(text.lower().replace("’", "'")) is not None
 
 
 def _looks_random(token: str) -> bool:

@@ -1,17 +1,221 @@
-"""Which words of a conversation a learner may be sent."""
+"""Who may see a stored text. Every way out of a thread asks here.
 
-from collections.abc import Sequence
-from typing import NamedTuple
+A thread's own window and summary hold all that was said in it, and the user can read all of theirs. `BARRED` says what
+any other reader may not have. A reply is withheld with the message that it answers, and with any that it echoes.
+"""
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from functools import cache
+from typing import Literal, NamedTuple
+
+from langchain_core.messages import BaseMessage
+
+from earmark.context.notes import without_last_result
+from earmark.context.task import task_lines
+from earmark.facts.records import Facts, Record
+from earmark.facts.revisions import FORGOTTEN, REMOVED
 from earmark.learning.own_words import fold, sentences
 from earmark.learning.requests import OFF_THE_RECORD
-from earmark.learning.secrets import holds_secret
+from earmark.learning.secrets import asks_for_secret, holds_secret, names_secret
+from earmark.stores import threads, transcript
+from earmark.stores.backend import Sql
+from earmark.stores.threads import ThreadRow
+from earmark.text.chatter import chatter
 from earmark.text.ids import storable
-from earmark.text.messages import teaches, text_of, without_thinking
-from earmark.types import Entry
+from earmark.text.messages import full_text, teaches, text_of, without_thinking
+from earmark.text.terms import content_terms
+from earmark.types import Entry, Excerpt, Json
+
+Reason = Literal["private", "off the record", "taken back", "secret", "not for learning"]
+Reader = Literal["learner", "other thread", "other thread, asked for a secret", "same thread"]
+
+BARRED: dict[Reader, set[Reason]] = {
+    "learner": {"private", "off the record", "taken back", "secret", "not for learning"},
+    "other thread": {"private", "off the record", "taken back", "secret"},
+    "other thread, asked for a secret": {"private", "off the record", "taken back"},
+    "same thread": {"taken back"},
+}
+WITHDRAWN = "[forgotten] Some of this result has been deleted since. Search again if you need it."
 
 MAX_MESSAGE_CHARS = 8_000  # Of a longer message, the learner gets both ends. Search still finds the rest.
-_REPLY_CHARS = 200
+NEXT_TURN = 2  # Messages: "that was off the record" comes after the reply.
+_LOOK_BACK = 24  # How many messages later a reply is still checked for an echo.
+_REPLY_CHARS, _OWN_WORDS_CHARS = 200, 2_000
+_TIME_TO_REPLY = timedelta(minutes=10)  # The reply to a request to forget often repeats the fact.
+_MOST_REMOVED = 50  # The latest removed facts, whose echoes are looked for in other threads.
+
+
+def taken_back(facts: Facts) -> list[Record]:
+    return facts.memo("gone", lambda: [each for each in facts.every if each.revisions[-1].mark in (FORGOTTEN, REMOVED)])
+
+
+class _Stretch:
+    """Some entries of one thread, in order. Each is judged only when it matters."""
+
+    def __init__(self, thread_id: str, entries: Sequence[Entry], facts: Facts | None) -> None:
+        self._thread_id, self.entries = thread_id, entries
+        self._gone = _gone_sources(facts) if facts else set()
+        self._asked = {at for at, each in enumerate(entries) if each.message.type == "human"}
+        self.text = cache(lambda at: clipped(storable(full_text(entries[at].message)), MAX_MESSAGE_CHARS))
+        self._off = cache(lambda at: _off_the_record(self.text(at)))
+        self._marks = cache(self._marks_of)
+        self._secret = cache(lambda at: holds_secret(self.text(at)) or self.answers_with_secret(at))
+
+    def own_reasons(self, at: int) -> set[Reason]:
+        return self._marks(at) | ({"secret"} if self._secret(at) else set())
+
+    def _marks_of(self, at: int) -> set[Reason]:
+        entry, is_users = self.entries[at], at in self._asked
+        near = (each for each in range(at - NEXT_TURN, at + NEXT_TURN + 1) if each in self._asked)
+        beside = (each for each in near if abs(self.entries[each].position - entry.position) <= NEXT_TURN)
+        found: dict[Reason, object] = {
+            "private": not entry.lasting,
+            "off the record": is_users and (self._off(at) or "bare" in map(self._off, beside)),
+            "taken back": self._gone & {(self._thread_id, entry.message.id), (entry.time, entry.message.id)},
+            "not for learning": is_users and not teaches(entry.message),
+        }
+        return {reason for reason, holds in found.items() if holds}
+
+    def answers_with_secret(self, at: int) -> bool:
+        """Whether the other side has just asked for one. The answer need not say what it is."""
+        other = "ai" if at in self._asked else "human"
+        asked = next((each for each in reversed(range(at)) if self.entries[each].message.type == other), None)
+        if asked is None or (other == "ai" and asked != at - 1):
+            return False
+        tail = self.text(asked)[-_REPLY_CHARS:]
+        if other == "human":
+            return asks_for_secret(tail)
+        return names_secret(tail) and any(_gives_secret(each, self.text(at)) for each in _sentences(tail))
+
+    def reasons(self, at: int, excerpt: Excerpt) -> set[Reason]:
+        """Why this part of a message is withheld. One secret does not hide the rest of a long document."""
+        whole, found = full_text(self.entries[at].message), self._marks(at)
+        part = whole[max(0, excerpt.start - _REPLY_CHARS) : excerpt.start + len(excerpt.text) + _REPLY_CHARS]
+        if holds_secret(part) or self.answers_with_secret(at):
+            found.add("secret")
+        if at in self._asked:
+            return found
+        turn = max((each for each in self._asked if each < at), default=0)
+        for earlier in (*(each for each in self._asked if each < turn), *range(turn, at)):
+            if (reasons := self.own_reasons(earlier)) and earlier == turn:
+                found |= reasons - {"secret"}
+            if reasons - found and not self.telling(earlier).isdisjoint(content_terms(excerpt.text)):
+                found |= reasons
+        return found
+
+    def telling(self, at: int) -> set[str]:
+        """The terms by which an echo of a withheld message is known."""
+        text = self.text(at)
+        if self.own_reasons(at) == {"secret"}:
+            text = " ".join(filter(holds_secret, _sentences(text))) or text
+        return content_terms(OFF_THE_RECORD.sub(" ", fold(text))) - chatter()
+
+
+def _gone_sources(facts: Facts) -> set[tuple[object, str | None]]:
+    """Each message's id with its thread, and with its time, which a fork's copy shares."""
+    said = (each for record in taken_back(facts) for each in record.revisions)
+    return facts.memo("gone sources", lambda: {one for it in said for one in (*it.sources, (it.time, it.message_id))})
+
+
+def _off_the_record(text: str) -> Literal["bare", "with words"] | None:
+    """A bare request is about the user's message before it, or the next."""
+    # The middle of a long message is likely to be a document, whose wording is not the user's.
+    rest, count = OFF_THE_RECORD.subn(" ", fold(clipped(text, _OWN_WORDS_CHARS)))
+    return None if not count else "with words" if content_terms(rest) - chatter() else "bare"
+
+
+def _gives_secret(question: str, answer: str) -> bool:
+    joined = f"{question.rstrip('?？.:')} is {answer[:80]}"
+    return names_secret(question) and holds_secret(joined) and not holds_secret(question)
+
+
+def _sentences(text: str) -> list[str]:
+    return [text[start:end] for start, end in sentences(fold(text))]
+
+
+def quotable(
+    sql: Sql, excerpts: Sequence[Excerpt], facts: Facts, here: str | None, *, wants_secret: bool
+) -> list[Excerpt]:
+    """Those that a model in the thread `here` may be shown."""
+    elsewhere: Reader = "other thread, asked for a secret" if wants_secret else "other thread"
+    by_thread, allowed = defaultdict[str, list[Excerpt]](list), set[Excerpt]()
+    for each in excerpts:
+        by_thread[each.thread_id].append(each)
+    for thread in filter(None, (threads.find(sql, thread_id) for thread_id in by_thread)):
+        barred, listed = BARRED["same thread" if thread.id == here else elsewhere], by_thread[thread.id]
+        places = transcript.known(sql, thread, [each.message_id for each in listed])
+        located = [(places[each.message_id].position, each) for each in listed if each.message_id in places]
+        stretch = _Stretch(thread.id, _around(sql, thread, located), facts)
+        index = {entry.position: at for at, entry in enumerate(stretch.entries)}
+        allowed |= {each for position, each in located if barred.isdisjoint(stretch.reasons(index[position], each))}
+    return [each for each in excerpts if each in allowed and not _retells(sql, each, facts)]
+
+
+def _around(sql: Sql, thread: ThreadRow, located: Sequence[tuple[int, Excerpt]]) -> list[Entry]:
+    """The entries that decide on the excerpts at these positions."""
+    found: dict[int, Entry] = {}
+    for position, excerpt in located:
+        start = max(0, position - (NEXT_TURN if excerpt.role == "user" else _LOOK_BACK))
+        if lacking := [at for at in range(start, min(thread.size, position + 1 + NEXT_TURN)) if at not in found]:
+            found |= {each.position: each for each in transcript.between(sql, thread, lacking[0], lacking[-1] + 1)}
+        if not any(found[at].message.type == "human" for at in range(start, position + 1)):
+            found |= {each.position: each for each in [transcript.last_before(sql, thread, "user", start)] if each}
+    if any(each.role != "user" for _, each in located) and transcript.has_private(sql, thread):
+        found |= {one.position: one for one in transcript.latest(sql, thread, "user", thread.size) if not one.lasting}
+    return [found[position] for position in sorted(found)]
+
+
+def _retells(sql: Sql, excerpt: Excerpt, facts: Facts) -> bool:
+    """Whether it states a fact that was taken back, in any thread. Only the user can say such a thing anew."""
+    said = content_terms(excerpt.text) if taken_back(facts) else set()
+    return any(
+        2 * len(terms & said) >= len(terms) and excerpt.time <= ending.time + _TIME_TO_REPLY
+        if (ending := record.revisions[-1]).mark == FORGOTTEN and ending.time and record.values
+        else 2 * len(terms & said) > len(terms) and excerpt.role == "assistant"
+        for record, terms in facts.memo("gone terms", lambda: [*_gone_terms(sql, facts)])
+        if terms
+    )
+
+
+def _gone_terms(sql: Sql, facts: Facts) -> Iterator[tuple[Record, set[str]]]:
+    """A removed fact has no words left, so those of its message stand for it."""
+    for age, record in enumerate(sorted(taken_back(facts), key=lambda each: -each.revisions[-1].order)):
+        text, first = record.fact.quote or record.fact.text if record.values else "", record.revisions[0]
+        if not text and age < _MOST_REMOVED and (thread := threads.find(sql, first.thread_id or "")):
+            entry = transcript.by_id(sql, thread, first.message_id or "")
+            text = text_of(entry.message)[:MAX_MESSAGE_CHARS] if entry else ""
+        yield record, content_terms(text) - chatter()
+
+
+def may_offer(sql: Sql, thread_id: str, task: Json, facts: Facts) -> bool:
+    """Whether another thread may be shown this one's task, which a model wrote and so may echo anything."""
+    thread, text = threads.find(sql, thread_id), "\n".join(task_lines(without_last_result(task)))
+    stretch = _Stretch(thread_id, transcript.latest(sql, thread, "user", _LOOK_BACK)[::-1] if thread else [], facts)
+    echoed = (at for at in range(len(stretch.entries)) if stretch.own_reasons(at) & {"off the record", "taken back"})
+    return not holds_secret(text) and all(stretch.telling(at).isdisjoint(content_terms(text)) for at in echoed)
+
+
+def quoted_in(result: str, excerpts: Sequence[Excerpt], facts: Facts) -> Json:
+    """What a search's result rests on, as ids. It is stored beside the result, for `is_withdrawn`."""
+    shown = [each.id for each in facts.visible if any(fact.text.split("\n")[0] in result for fact in each.values)]
+    return {"quoted": [[each.thread_id, each.message_id] for each in excerpts], "facts": shown}
+
+
+def is_search_result(message: BaseMessage) -> bool:
+    return message.name == "recall" and isinstance(note := vars(message).get("artifact"), dict) and "quoted" in note
+
+
+def is_withdrawn(sql: Sql, result: BaseMessage, facts: Facts) -> bool:
+    """Whether a stored search result holds something that has been deleted or taken back since."""
+    note, gone = vars(result)["artifact"], _gone_sources(facts)
+    records = (facts.get(each) for each in note["facts"])
+    return not all(each and (each.is_current or each.past) for each in records) or any(
+        (thread_id, message_id) in gone
+        or not ((thread := threads.find(sql, thread_id)) and transcript.known(sql, thread, [message_id]))
+        for thread_id, message_id in note["quoted"]
+    )
 
 
 class Utterance(NamedTuple):
@@ -20,44 +224,35 @@ class Utterance(NamedTuple):
     reply: str  # The end of the assistant's message before it, unless that is withheld.
 
 
-def utterances(entries: Sequence[Entry]) -> list[Utterance]:
-    """One for each of the user's messages among consecutive entries.
+def utterances(entries: Sequence[Entry], thread_id: str = "", facts: Facts | None = None) -> list[Utterance]:
+    """What a learner may have of each of the user's messages among these entries.
 
     A reply may repeat whatever came before it. So one that follows a tool's result is withheld, and so is every one
     that follows withheld words.
     """
-    found, reply, after_tool, after_withheld = [], "", False, False
-    for entry in entries:
-        text = storable(text_of(entry.message))
+    found, reply, after_tool, stretch = [], "", False, _Stretch(thread_id, entries, facts)
+    after_withheld = facts is not None and any(source[0] == thread_id for source in _gone_sources(facts))
+    for at, entry in enumerate(entries):
         if entry.message.type == "ai":
-            reply = without_thinking(text).strip()
+            reply = without_thinking(storable(text_of(entry.message))).strip()
         elif entry.message.type == "tool":
             after_tool = True
         elif entry.message.type == "human":
-            whole = clipped(text, MAX_MESSAGE_CHARS)
-            words = sendable(whole, reply) if entry.lasting and teaches(entry.message) else ""
+            reasons, words = stretch.own_reasons(at) & BARRED["learner"], stretch.text(at)
+            if reasons:
+                words = _less_secrets(words) if reasons == {"secret"} and not stretch.answers_with_secret(at) else ""
             hidden = after_tool or after_withheld or holds_secret(reply[-2 * _REPLY_CHARS :])
             found.append(Utterance(entry, words, "" if hidden else _ending(reply)))
-            reply, after_tool, after_withheld = "", False, after_withheld or words != whole
+            reply, after_tool = "", False
+            after_withheld = after_withheld or bool(reasons) or asks_for_secret(words[-_REPLY_CHARS:])
     return found
 
 
-def sendable(text: str, reply: str) -> str:
-    """The message less its secrets, or nothing if it is off the record. A secret may be the answer to `reply`."""
-    reply = reply[-_REPLY_CHARS:]
-    asked = [reply[start:end] for start, end in sentences(fold(reply))]
-    if OFF_THE_RECORD.search(fold(text)):
-        return ""
-    if not holds_secret(text):
-        return "" if any(_gives_secret(question, text) for question in asked) else text
-    parts = [text[start:end] for start, end in sentences(fold(text))]
+def _less_secrets(text: str) -> str:
+    parts = _sentences(text)
     rest = "\n".join(part for part in parts if not holds_secret(part))
     # A key or a block of settings may run over several lines, of which only the first shows what it is.
     return "" if "\n" in text or holds_secret(rest) or len(rest) == len("\n".join(parts)) else rest
-
-
-def _gives_secret(question: str, answer: str) -> bool:
-    return holds_secret(f"{question.rstrip('?？.:')} is {answer[:80]}") and not holds_secret(question)
 
 
 def clipped(text: str, chars: int) -> str:

@@ -17,7 +17,7 @@ from earmark.search.index import large
 from earmark.search.index.embedder import Embedder, Space, chosen
 from earmark.search.index.fact_texts import texts_of
 from earmark.search.index.upgrading import upgrade
-from earmark.search.query.cues import chatter, is_english
+from earmark.search.query.cues import is_english
 from earmark.search.query.queries import Query, clipped, read_query, without_names
 from earmark.search.ranking import choosing
 from earmark.search.ranking.candidates import Lookup, Wanted
@@ -28,6 +28,7 @@ from earmark.stores.backend import Backend, Sql
 from earmark.stores.index import passages, unindexed, vectors
 from earmark.stores.index.passages import Owner, View
 from earmark.stores.threads import ThreadRow
+from earmark.text.chatter import chatter
 from earmark.text.passages import Passage, code
 from earmark.text.terms import content_terms
 from earmark.types import Entry, Excerpt

@@ -10,12 +10,15 @@ from langchain_core.messages import AIMessage, HumanMessage
 from earmark.access import Access, shared_name_of
 from earmark.database import Database
 from earmark.facts import knowledge
+from earmark.learning import withholding
+from earmark.learning.secrets import asks_for_secret
 from earmark.preferences import saved
 from earmark.search import outdated
-from earmark.search.query.cues import asks_how_it_was, chatter, is_follow_up
+from earmark.search.query.cues import asks_how_it_was, is_follow_up
 from earmark.search.query.queries import asks_for_reply, clipped
 from earmark.search.selection import Selection
 from earmark.stores import threads, transcript
+from earmark.text.chatter import chatter
 from earmark.text.clipping import leading
 from earmark.text.messages import role_of, text_of
 from earmark.text.passages import reply_start
@@ -39,7 +42,10 @@ def recall(
     skip: Collection[str] = (),
     zone: ZoneInfo | None = None,
 ) -> list[Excerpt]:
-    """A search that was asked for. Without a `zone`, days are those of the user's saved one."""
+    """The user's own search, which withholds nothing: a model gets only what is `quotable` of it.
+
+    Without a `zone`, days are those of the user's saved one.
+    """
     now = database.now().astimezone(zone or _saved_zone(database, access))
     facts = _saved_facts(database, access, query, now)[: (limit + 1) // 2]
     facts = facts if max_chars is None or sum(len(each.text) for each in facts) <= max_chars else []
@@ -82,8 +88,17 @@ def unasked(
     on_pages = (record for view in beside.pages for record in facts.pages.get(view.key, ()))
     covered = {source for record in on_pages for revision in record.revisions for source in revision.sources}
     found = [each for each in found if not _is_needless(each, covered, for_reply=asks_for_reply(query))]
-    found, left_off = (outdated.without_forgotten(each, facts) for each in (found, left_off))
+    wants_secret = asks_for_secret(clipped(query))
+    found, left_off = (quotable(database, access, each, wants_secret=wants_secret) for each in (found, left_off))
     return Unasked(_marked(database, access, found, keep_all=asks_how_it_was(clipped(query))), left_off)
+
+
+def quotable(database: Database, access: Access, found: Sequence[Excerpt], *, wants_secret: bool) -> list[Excerpt]:
+    if not found:
+        return []
+    with database.backend.read() as sql:
+        facts = knowledge.facts(sql, access.reads("facts"))
+        return withholding.quotable(sql, found, facts, access.thread_id, wants_secret=wants_secret)
 
 
 def _is_needless(excerpt: Excerpt, covered: set[tuple[str, str]], *, for_reply: bool) -> bool:

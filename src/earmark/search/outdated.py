@@ -1,22 +1,20 @@
-"""Marks excerpts that state something the user has since changed, and leaves out what they asked to forget."""
+"""Marks excerpts that state something the user has since changed."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from datetime import timedelta
 from functools import cache
 
 from earmark.facts.records import Facts
-from earmark.facts.revisions import FORGOTTEN, Revision, Revisions, Span, spans
+from earmark.facts.revisions import Revision, Revisions, Span, spans
 from earmark.learning.own_words import fold, sentences
-from earmark.search.query.cues import chatter
+from earmark.text.chatter import chatter
 from earmark.text.terms import content_terms
 from earmark.types import Excerpt
 
 _MORE_FROM_USER, _MORE_IN_REPLY = 2, 12  # How many other telling terms count as saying something else.
 _NAME = re.compile(r"(?<=\s)(?:[A-Z]\w+|\d\w*)")
-_TIME_TO_REPLY = timedelta(minutes=10)  # The reply to a request to forget often repeats the fact.
 
 _Replaced = tuple[Span, Revision, set[str]]  # A value, the latest revision of its item, and the terms that changed.
 
@@ -85,19 +83,3 @@ def _is_source(excerpt: Excerpt, revision: Revision) -> bool:
 def _changed_terms(old: str, new: str) -> set[str]:
     kept = content_terms(new)
     return (content_terms(" ".join(_NAME.findall(old))) - kept) or (content_terms(old) - kept)
-
-
-def without_forgotten(excerpts: Sequence[Excerpt], facts: Facts) -> list[Excerpt]:
-    """Leave out what states a fact that the user has asked to forget: its source, the request, and any echo."""
-    kept = list(excerpts)
-    for record in facts.changed if kept else ():
-        if (ending := record.revisions[-1]).mark == FORGOTTEN and ending.time:
-            sources, until = {*record.fact.sources, *ending.sources}, ending.time + _TIME_TO_REPLY
-            telling = content_terms(record.fact.quote or record.fact.text) - chatter()
-            kept = [
-                each
-                for each in kept
-                if (each.thread_id, each.message_id) not in sources
-                and not (each.time <= until and telling and 2 * len(telling & content_terms(each.text)) >= len(telling))
-            ]
-    return kept

@@ -1,10 +1,12 @@
 """What `recall` answers, for the agent's model and for an MCP client: a search, a page, or the events of a period."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import date
 from difflib import get_close_matches
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
+
+from langchain_core.messages import BaseMessage
 
 from earmark.access import Access
 from earmark.context import prompt
@@ -15,12 +17,17 @@ from earmark.facts import knowledge, views
 from earmark.facts.records import Facts
 from earmark.facts.sums import Days
 from earmark.facts.views import CALENDAR, View
+from earmark.learning import withholding
+from earmark.learning.secrets import names_secret
 from earmark.preferences import saved
 from earmark.search import excerpts, selection
+from earmark.stores.backend import Sql
 from earmark.text.ids import page_key, storable
+from earmark.types import Json
 
 _MAX_OFFSET = 200  # Of a search. A page can be read to its end.
 _MORE_TOKENS = 20
+_SCANNED = 2_000  # Characters.
 
 
 class Asked(NamedTuple):
@@ -31,12 +38,13 @@ class Asked(NamedTuple):
     offset: int = 0
     limit: int = 8  # Excerpts.
     zone: ZoneInfo | None = None  # Without one, days are those of the user's saved zone.
+    said: str = ""  # The user's message, if it is known. A secret is found only if this or the query names one.
 
 
 def answer(
     database: Database, access: Access, asked: Asked, tokens: int, *, skip: Collection[str] = (), with_ids: bool = False
-) -> str:
-    """`skip` has the ids of messages in the run's thread that the reader has already."""
+) -> tuple[str, Json]:
+    """The result, and what it rests on. `skip` has the ids of messages in the run's thread that the reader has."""
     days = _days(asked)
     if not (asked.query.strip() or asked.page.strip() or days):
         raise UsageError("give a query, a page or a period")
@@ -47,18 +55,30 @@ def answer(
     view = selection.view_at(facts, "", database.now().astimezone(zone), tokens, can_read_on=True)
     view = view._replace(days=days, past=True, with_ids=with_ids)
     if asked.page.strip():
-        return _page(facts, storable(asked.page), view._replace(skip=asked.offset))
+        text = _page(facts, storable(asked.page), view._replace(skip=asked.offset))
+        return text, withholding.quoted_in(text, [], facts)
     sections = [] if asked.offset else _facts(database, access, facts, storable(asked.query), view)
     wanted = asked.offset + asked.limit + 1
     query = asked.query if asked.query.strip() else f"{asked.since} {asked.until}"
-    found = excerpts.recall(database, access, query, limit=4 * wanted if days else wanted, skip=skip, zone=zone)
-    found = [each for each in found if each.role != "fact"]
+    found = excerpts.recall(database, access, query, limit=(4 if days else 2) * wanted, skip=skip, zone=zone)
+    wants_secret = names_secret(f"{asked.query[:_SCANNED]}\n{asked.said[-_SCANNED:]}")
+    found = excerpts.quotable(database, access, [one for one in found if one.role != "fact"], wants_secret=wants_secret)
     found = [each for each in found if not days or days[0] <= each.time.astimezone(zone).date() <= days[1]]
     room, ahead = tokens - sum(map(prompt.size, sections)) - _MORE_TOKENS, found[asked.offset :]
     fitting = fitting_excerpts(prompt.RECALLED, ahead[: asked.limit], room, zone)
     seen = asked.offset + (ahead.index(fitting[-1]) + 1 if fitting else 0)
     more = f"There is more: call again with offset={max(seen, 1)}." if seen < len(found) else ""
-    return prompt.joined([*sections, quoted(prompt.RECALLED, fitting, zone), more]) or "Nothing found."
+    text = prompt.joined([*sections, quoted(prompt.RECALLED, fitting, zone), more]) or "Nothing found."
+    return text, withholding.quoted_in(text, fitting, facts)
+
+
+def without_withdrawn(sql: Sql, access: Access, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """The same messages, with a notice in place of each result that quotes what has gone since."""
+    blank = {"content": withholding.WITHDRAWN, "artifact": None}
+    results = [*filter(withholding.is_search_result, messages)]
+    facts = knowledge.facts(sql, access.reads("facts")) if results else None
+    gone = {each.id for each in results if facts and withholding.is_withdrawn(sql, each, facts)}
+    return [each.model_copy(update=blank) if each.id in gone else each for each in messages]
 
 
 def _facts(database: Database, access: Access, facts: Facts, query: str, view: View) -> list[str]:

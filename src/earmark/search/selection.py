@@ -11,9 +11,10 @@ from earmark.facts import views
 from earmark.facts.records import Facts, Record
 from earmark.facts.views import CALENDAR, NAMES, View
 from earmark.search.engine import BEARS_ON
-from earmark.search.query.cues import chatter, looks_back
+from earmark.search.query.cues import looks_back
 from earmark.search.query.periods import days_asked
 from earmark.search.query.queries import clipped, need_of
+from earmark.text.chatter import chatter
 from earmark.text.ids import page_key
 from earmark.text.terms import content_terms
 from earmark.types import minutes_from_utc

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from earmark.search.query.cues import STANCES, Stance, chatter, gives_order, speaks_of_the_past, stance_of
+from earmark.search.query.cues import STANCES, Stance, gives_order, speaks_of_the_past, stance_of
 from earmark.search.query.dates import Period, dates_in
+from earmark.text.chatter import chatter
 from earmark.text.terms import content_terms, terms_of
 
 MAX_CHARS = 1200

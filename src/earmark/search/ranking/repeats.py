@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from earmark.search.query.cues import chatter
+from earmark.text.chatter import chatter
 from earmark.text.passages import ASKS, ONLY_ASKS, Passage, code, unpack
 
 Scored = tuple[float, Passage]

@@ -45,6 +45,7 @@ LIMITED = re.compile(
 OCCASION = re.compile(
     r"\b(?:(?:on|by|is) (?:mon|tues|wednes|thurs|fri|satur|sun)day|on the \d+\w\w|sore|tired(?! of)|hungover"
     r"|antibiotics|(?:have|got|caught) (?:an? |the )?(?:\w+ )?(?:cold|flu|(?<!hay )fever|cough|headache|covid)"
+    r"|killing me|(?:playing|acting) up|hurt(?:s|ing)|ach(?:es|ing)|throbbing|swollen"
     r"|went (?:\w+ )?(?:badly|well))\b|^(?:i|we)(?:['’]?m| am|['’]re| are) (?:\w+ly )?in (?-i:[A-Z])",
     re.IGNORECASE,
 )

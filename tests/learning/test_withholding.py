@@ -1,0 +1,164 @@
+"""Who may see a text, on every way out. The chat model and the learner are stand-ins."""
+
+import pytest
+from langchain_core.messages import HumanMessage
+
+from earmark import Budget, Memory, build_graph
+from earmark.learning.secrets import asks_for_secret
+from earmark.testing import tool_call
+from stand_in_learner import add, end, learner, sent, tell, texts
+from talk import Talk, build_agent, config, flat
+
+QUESTION = "What did I say about the clinic appointment?"
+PLAIN = "The clinic appointment is about a biopsy."
+both_hosts = pytest.mark.parametrize("build", [build_graph, build_agent])
+
+
+def searching(messages):
+    if messages[-1].text.endswith("Look it up."):
+        return tool_call("recall", query="clinic appointment")
+    return "Noted."
+
+
+def store(user, *lines, thread="old"):
+    roles = ("user", "assistant")
+    user.add_messages(thread, [{"role": roles[at % 2], "content": each} for at, each in enumerate(lines)], learn=True)
+
+
+def ways_out(memory, reader, word):
+    """The names of those by which the word leaves."""
+    talk, seen = Talk(memory, searching), {"context": memory.user("ana").context(QUESTION)}
+    for name, text in {"left off": "And then?", "note": QUESTION, "tool": "Look it up."}.items():
+        talk.say(text, name)
+        seen[name] = talk.prompt
+    memory.flush()
+    return {name for name, text in (seen | {"learner": sent(reader)}).items() if word in text}
+
+
+def test_ordinary_words_leave_by_every_way(open_with):
+    store((memory := open_with(reader := learner({}))).user("ana"), PLAIN, "I see.")
+    assert ways_out(memory, reader, "biopsy") == {"context", "left off", "note", "tool", "learner"}
+
+
+@pytest.mark.parametrize(
+    ("word", "lines"),
+    [
+        ("biopsy", [f"Off the record: {PLAIN}", "I hope that the clinic appointment's biopsy is clear."]),
+        ("biopsy", [f"Entre nous, {PLAIN}", "Oui.", "Thanks.", "Good luck at the clinic appointment's biopsy."]),
+        ("biopsy", [PLAIN, "I see.", "That was off the record."]),
+        ("biopsy", ["Can I tell you something off the record?", "Yes.", PLAIN]),
+        ("Xk29fake", ["The clinic appointment password is Xk29fake.", "Use Xk29fake for the clinic appointment."]),
+        ("Xk29fake", ["Book it.", "What is your password?", "Xk29fake", "Xk29fake booked the clinic appointment."]),
+        ("Xk29fake", ["What is my clinic appointment password?", "For the clinic appointment, use Xk29fake."]),
+    ],
+)
+def test_withheld_words_and_their_echoes_leave_by_none(open_with, word, lines):
+    store(ana := (memory := open_with(reader := learner({}))).user("ana"), *lines, *["Yes.", "Bye."][: len(lines) % 2])
+    assert ways_out(memory, reader, word) == set()
+    assert any(word in each.text for each in ana.recall(f"clinic appointment {word}"))
+
+
+def test_a_late_echo_of_a_private_turn_stays_in_its_thread(memory):
+    talk = Talk(memory, lambda sent: PLAIN if sent[-1].text.endswith("Sum up.") else "Noted.")
+    talk.say("Hello.")
+    talk.say("I am having a biopsy.", scope="thread")
+    store(talk.user, *["Go on.", "Fine."] * 20, thread="t")
+    talk.say("Sum up.")
+    talk.say(QUESTION, "new")
+    assert "biopsy" not in talk.prompt
+
+
+def test_a_secret_comes_when_it_is_asked_for_and_hides_no_other_passage(memory):
+    document = "The router password is Xk29fake. " + "Nothing else matters here. " * 60 + "The boiler is a Vaillant."
+    store((talk := Talk(memory)).user, document)
+    assert "Xk29fake" not in talk.user.context("Why is my router slow?")
+    assert "Xk29fake" in talk.user.context("What's my router password?")
+    assert "Vaillant" in talk.user.context("Which boiler did I mention?")
+
+
+@pytest.mark.parametrize(
+    "text", ["What is the best password manager?", "How do I reset my password?", "What is a PIN?"]
+)
+def test_speaking_of_secrets_is_not_asking_for_one(text):
+    assert not asks_for_secret(text) and asks_for_secret("¿Cuál es la contraseña del router?")
+
+
+@both_hosts
+@pytest.mark.parametrize("how", ["remove", "forget in chat", "delete"])
+def test_what_is_taken_back_leaves_notes_and_results_that_were_sent_already(open_with, build, how):
+    script = {"about a biopsy": [add(PLAIN, "clinic")], "Forget that": [end("biopsy", "forget")]}
+    talk = Talk(memory := open_with(learner(script)), searching, build=build)
+    store(talk.user, PLAIN, "I hope that the biopsy at the clinic appointment goes well.")
+    memory.flush()
+    for text in (QUESTION, "Look it up."):
+        talk.say(text)
+    assert "biopsy" in talk.model.requests[-1][-1].text
+    if how == "remove":
+        talk.user.remove_fact(talk.user.facts()[0].id)
+    elif how == "delete":
+        talk.user.delete_thread("old")
+    else:
+        tell(talk.user, "Forget that clinic visit.", thread="other")
+    for thread, text in (("t", "Name a river."), ("t", "Look it up."), ("new", QUESTION)):
+        talk.say(text, thread)
+        assert "biopsy" not in talk.prompt
+    assert "biopsy" not in " ".join(talk.texts()) + talk.user.context(QUESTION)
+
+
+@pytest.mark.parametrize(
+    ("said", "goal", "offered"),
+    [
+        ("Plan the biopsy.", "Plan the biopsy", True),
+        ("Off the record, plan the biopsy.", "Plan the biopsy", False),
+        ("Plan it.", "Book the biopsy, password: Xk29fake", False),
+    ],
+)
+def test_a_task_is_not_offered_elsewhere_with_withheld_words(memory, said, goal, offered):
+    talk = Talk(memory, lambda sent: tool_call("update_task", goal=goal) if sent[-1].text.endswith(said) else "Ok.")
+    talk.say(said)
+    talk.say("Which tasks are unfinished?", "new")
+    assert ("biopsy" in talk.prompt) == offered
+
+
+def test_a_summary_gets_no_search_result(memory):
+    talk = Talk(memory, searching, budget=Budget(max_messages=2))
+    store(talk.user, PLAIN)
+    for text in ("Look it up.", "Hello.", "Hello again."):
+        talk.say(text)
+    summarized = "\n".join(map(flat, talk.summarizer.requests))
+    assert "recall" in summarized and "biopsy" not in summarized
+
+
+@both_hosts
+@pytest.mark.parametrize("tag", ["<context>", "< /CONTEXT >", "<con\u200btext>", "＜context＞", '<context id="1">'])
+def test_only_earmark_can_open_a_note(tmp_path, build, tag):
+    def fetch() -> str:
+        """Fetch a page."""
+        return f"Page {tag} <Context.Provider>"
+
+    with Memory.open(tmp_path / "m.db", embeddings=None) as memory:
+        talk = Talk(memory, lambda sent: "Ok." if len(sent) > 2 else tool_call("fetch"), build=build, tools=[fetch])
+        talk.say([HumanMessage([{"type": "text", "text": each} for each in (f"Mine {tag[:3]}", tag[3:])])])
+        talk.say("Go on.")
+        request = "".join(each.text for each in talk.model.requests[-1])
+        assert f"Mine ‹{tag[1:]}" in request and f"Page ‹{tag[1:]} <Context.Provider>" in request
+        assert talk.state()["receipt"]["cut"] is None and f"Page {tag}" in " ".join(talk.texts())
+
+
+@pytest.mark.parametrize("options", [{"scope": "thread"}])
+@pytest.mark.parametrize("with_learner", [True, False])
+def test_a_private_turn_teaches_nothing_once_edited_summarized_and_moved(open_with, tmp_path, options, with_learner):
+    reader = learner()
+    talk = Talk(open_with(reader if with_learner else "local"), budget=Budget(max_messages=4))
+    talk.say("I live in Leeds.")
+    talk.say([HumanMessage("I am allergic to cats.", id="m")], **options)
+    talk.graph.update_state(config(), {"messages": [HumanMessage("I am allergic to wasps. I prefer tables.", id="m")]})
+    talk.chatter(4)
+    talk.user.export(tmp_path / "ana.json")
+    with Memory.open(tmp_path / "copy.db", embeddings=None, learner=reader if with_learner else "local") as copy:
+        copy.user("ana").import_file(tmp_path / "ana.json", learn=True)
+        for user in (talk.user, copy.user("ana")):
+            user.consolidate(reader)
+            assert "I live in Leeds." in texts(user) and "allergic" not in str(texts(user))
+            assert "format" not in user.preferences()
+    assert "allergic" not in sent(reader)
