@@ -8,7 +8,7 @@ from langchain_core.messages import BaseMessage, HumanMessage
 from earmark.context.budget import check_fits
 from earmark.context.task import after_results
 from earmark.database import Database
-from earmark.history import changes, edits
+from earmark.history import changes, edits, returning
 from earmark.history.reconciling import Reconciled, reconcile, with_interrupted
 from earmark.learning import intake, timing
 from earmark.nodes.agent import Agent
@@ -41,15 +41,16 @@ def store_new(database: Database, run: Run, state: State, limit: int, *, manual:
             edits.overwrite(database, sql, thread, entry, withdrawn[str(entry.message.id)])
         new, after["system"] = _with_system(found, after["system"], limit)
         if not manual:
+            new = returning.resent(sql, thread, new)
             new = with_interrupted(sql, thread, found.known, new)
 
         if not run.learn:
             new = [not_for_learning(each) if isinstance(each, HumanMessage) else each for each in new]
 
-        now = database.now()
+        now, anew = database.now(), thread.size + returning.history_in(new)
         for entry in edits.append(database, sql, thread, [(each, now) for each in new], lasting=run.lasting):
             if isinstance(entry.message, HumanMessage) and run.learns:
-                intake.take_in(database, sql, thread, entry)
+                intake.take_in(database, sql, thread, entry, resent=entry.position < anew)
 
         results = [*found.missed, *new] if continuing else new
         pins = after["pins"]
