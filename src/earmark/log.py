@@ -17,6 +17,11 @@ _logger = logging.getLogger("earmark")
 _turns: dict[str | None, Any] = {}  # The span of each turn that is running, by its thread's id.
 
 
+def to_stderr(notice: str) -> None:
+    """For what a person should see whatever the logging settings are, such as that a download has begun."""
+    print(notice, file=sys.stderr, flush=True)
+
+
 def event(name: Event, owner: str | None, thread_id: str | None = None, **counts: int | str | None) -> None:
     """Pass only ids, counts and fixed words. The record's `earmark` attribute has the same fields as a dict."""
     if not _logger.isEnabledFor(logging.INFO):

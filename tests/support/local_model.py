@@ -5,7 +5,8 @@ import os
 import pytest
 
 from earmark.errors import EarmarkError
-from earmark.models.local.catalog import cache_folder, cached_gguf, find_local
+from earmark.models.local.cache import cache_folder
+from earmark.models.local.catalog import cached_gguf, find_local
 from earmark.models.local.minilm import MiniLM
 
 # Resolved on import, before any test is given a temporary home.

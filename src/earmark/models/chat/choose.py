@@ -1,7 +1,6 @@
 """Turns a model name and the environment into a chat model."""
 
 import os
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from earmark.environment import setting
 from earmark.errors import UsageError
+from earmark.log import to_stderr
 from earmark.models.chat.providers import OPENAI, PROVIDERS, Provider, choose_name
 from earmark.models.local.catalog import HUB_PREFIX, LOCAL_NAMES, cached_gguf, cached_hub_file, find_local, find_on_hub
 
@@ -31,10 +31,6 @@ class ChosenModel:
     budget_tokens: int | None = None
 
 
-def _to_stderr(notice: str) -> None:
-    print(notice, file=sys.stderr, flush=True)
-
-
 def is_model_configured(name: str | None = None) -> bool:
     """Whether `open_model(name)` would open a hosted, served or user's own model, and not a small built-in one."""
     name, _ = choose_name(name, setting)
@@ -42,7 +38,7 @@ def is_model_configured(name: str | None = None) -> bool:
 
 
 @contextmanager
-def open_model(name: str | None = None, *, notify: Callable[[str], None] = _to_stderr) -> Iterator[ChosenModel]:
+def open_model(name: str | None = None, *, notify: Callable[[str], None] = to_stderr) -> Iterator[ChosenModel]:
     """Open `name`, else EARMARK_MODEL, else a model of a provider that is set up, else the small local model."""
     key, url = setting("OPENAI_API_KEY"), setting("OPENAI_BASE_URL")
     name, chosen_by = choose_name(name, setting)

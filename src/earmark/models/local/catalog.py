@@ -1,19 +1,15 @@
-"""The models that Earmark can fetch, and their place in the cache: its own small ones, and GGUF files on the hub."""
+"""The chat models that Earmark can fetch: its own small ones, and GGUF files on the hub."""
 
 import os
 import re
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-from platformdirs import user_cache_path
-
-from earmark.environment import setting
 from earmark.errors import ModelError, missing_extra
+from earmark.models.local.cache import cache_folder, converted, made_once
 
 
 @dataclass(frozen=True)
@@ -53,67 +49,28 @@ def find_local(name: str) -> LocalModel | None:
     return {"local": _MODELS[_DEFAULT], **_MODELS, **by_repo}.get(name.lower())
 
 
-def cache_folder() -> Path:
-    chosen = setting("EARMARK_CACHE")
-    return Path(chosen).expanduser() if chosen else user_cache_path("earmark", appauthor=False)
-
-
 def _require_local_extra(purpose: str) -> None:
     if not all(map(find_spec, ("gguf", "huggingface_hub", "xllamacpp"))):
         raise missing_extra("local", purpose)
 
 
-def cached_gguf(model: LocalModel, notify: Callable[[str], None], cache: Path | None = None) -> Path:
-    """The model's file, downloaded and converted if need be. It appears whole or not at all."""
+def cached_gguf(model: LocalModel, notify: Callable[[str], None]) -> Path:
+    """The model's file, downloaded and converted if need be."""
     _require_local_extra("With no provider's key to use, such as OPENAI_API_KEY, the local model")
-    target = (cache or cache_folder()) / "models" / f"{model.label}-{model.quantization}.gguf"
-    return _prepared(target, lambda: _prepare(model, target, notify), notify)
+    target = cache_folder() / "models" / f"{model.label}-{model.quantization}.gguf"
 
+    def convert(source: Path, draft: Path) -> None:
+        from earmark.models.local.convert import write_gguf
 
-def _prepared(target: Path, make: Callable[[], None], notify: Callable[[str], None]) -> Path:
-    """Call `make` unless `target` exists. Of several processes, one makes it and the others wait."""
+        notify(f"Converting {model.label} for llama.cpp.")
+        write_gguf(source, draft, name=model.label, quantization=model.quantization)
+        with draft.open("r+b") as written:
+            os.fsync(written.fileno())
+
     try:
-        if target.exists():
-            return target
-        target.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(target.with_suffix(".lock"))
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            notify(f"Waiting for another process that is preparing {target.stem}.")
-            lock.acquire()
-        try:
-            if not target.exists():
-                make()
-        finally:
-            lock.release()
-    except OSError as error:
-        raise ModelError(
-            f"Cannot keep the model in {target.parent} ({error.strerror or error}): make room, or set EARMARK_CACHE."
-        ) from error
-    return target
-
-
-def _prepare(model: LocalModel, target: Path, notify: Callable[[str], None]) -> None:
-    from earmark.models.local.convert import SOURCE_FILES, write_gguf
-    from earmark.models.local.download import download
-
-    work = target.with_suffix(".partial")
-    work.mkdir(exist_ok=True)
-    notify(f"Downloading {model.repo} ({model.download}, once) into {target.parent}")
-    for name in SOURCE_FILES:
-        download(model.repo, name, work)
-    notify(f"Converting {model.label} for llama.cpp.")
-    draft = work / target.name
-    try:
-        write_gguf(work, draft, name=model.label, quantization=model.quantization)
-    except (ValueError, KeyError) as error:
-        shutil.rmtree(work)
-        raise ModelError(f"The files of {model.repo} are damaged: run again to download them afresh.") from error
-    with draft.open("r+b") as written:
-        os.fsync(written.fileno())
-    draft.replace(target)
-    shutil.rmtree(work)
+        return converted(model.repo, model.download, target, convert, notify)
+    except ModelError as error:
+        raise ModelError(f"{error} Or set OPENAI_API_KEY or OPENAI_BASE_URL, to use a server.") from error
 
 
 @dataclass(frozen=True)
@@ -147,5 +104,5 @@ def cached_hub_file(file: HubFile, notify: Callable[[str], None]) -> Path:
         download(file.repo, part, folder, named_by_user=True)
 
     for part in file.parts:
-        _prepared(folder / part, partial(fetch, part), notify)
+        made_once(folder / part, partial(fetch, part), notify)
     return folder / file.parts[0]

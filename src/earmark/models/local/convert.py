@@ -8,8 +8,6 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-SOURCE_FILES = ("config.json", "tokenizer.json", "model.safetensors")
-
 # The publisher's ChatML, without the system message it adds when there is none: no budget would count that.
 _CHAT_TEMPLATE = (
     "{% for message in messages %}"

@@ -54,11 +54,8 @@ def download(repo: str, name: str, folder: Path, *, named_by_user: bool = False)
                     "and set HF_TOKEN if the repository is private or gated."
                 ) from error
             if attempt == _ATTEMPTS:
-                refused = status and f"HTTP {status}"
-                raise ModelError(
-                    f"Cannot download {repo} ({refused or type(error).__name__}): check the network and run again "
-                    "to resume, or set OPENAI_API_KEY or OPENAI_BASE_URL to use a server."
-                ) from error
+                reason = f"HTTP {status}" if status else type(error).__name__
+                raise ModelError(f"Cannot download {repo} ({reason}): check the network, and try again.") from error
 
 
 def _fetch(url: str, headers: dict[str, str], target: Path) -> None:

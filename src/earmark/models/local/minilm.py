@@ -1,6 +1,5 @@
 """The default embedder: all-MiniLM-L6-v2, quantised, on the CPU."""
 
-import sys
 import threading
 import time
 from concurrent.futures import Future, wait
@@ -8,12 +7,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
 from langchain_core.embeddings import Embeddings
 
 from earmark.errors import ModelError
+from earmark.log import to_stderr
 from earmark.models.local import onnx_session
-from earmark.models.local.catalog import cache_folder
+from earmark.models.local.cache import cache_folder, made_once
 from earmark.workers import Daemons
 
 _REPO = "Xenova/all-MiniLM-L6-v2"
@@ -41,7 +40,7 @@ class MiniLM(Embeddings):
 
     def require_files(self) -> None:
         """Raise unless the files are here, or soon will be. They download in the background, so that turns go on."""
-        if self._loaded or _is_whole(_folder()):
+        if self._loaded or (_folder() / _WEIGHTS).exists():
             return
         with self._loading:
             self._waits_until = self._waits_until or time.monotonic() + _PATIENCE
@@ -73,20 +72,13 @@ def _folder() -> Path:
     return cache_folder() / "models" / "all-MiniLM-L6-v2"
 
 
-def _is_whole(folder: Path) -> bool:
-    return all((folder / name).exists() for name in (_TOKENIZER, _WEIGHTS))
-
-
 def _fetched() -> Path:
-    if not _is_whole(folder := _folder()):
+    def fetch() -> None:
         from earmark.models.local.download import download
 
-        (folder / _WEIGHTS).parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with FileLock(folder / "download.lock"):
-                download(_REPO, _TOKENIZER, folder)
-                print(f"Downloading {_REPO} (23 MB, once) to search by meaning.", file=sys.stderr)
-                download(_REPO, _WEIGHTS, folder)
-        except ModelError as error:
-            raise ModelError(f"cannot download {_REPO}: check the network") from error
+        download(_REPO, _TOKENIZER, folder)
+        to_stderr(f"Downloading {_REPO} (23 MB, once) to search by meaning.")
+        download(_REPO, _WEIGHTS, folder)
+
+    made_once((folder := _folder()) / _WEIGHTS, fetch, to_stderr)
     return folder

@@ -5,6 +5,7 @@ the text's word vectors, which stay in a file of their own so that only the rows
 """
 
 import json
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 
 _BLOCK = 128  # This many weights share one scale.
 _ROWS_AT_ONCE = 20_000
@@ -22,11 +23,16 @@ Array = NDArray[Any]
 
 
 def convert(source: Path, target: Path, max_tokens: int) -> None:
-    """Read config.json and model.safetensors in `source`. Write model.onnx, words.npy and scales.npy in `target`."""
+    """Make the folder `target`, with tokenizer.json, model.onnx, words.npy and scales.npy."""
     config = json.loads((source / "config.json").read_bytes())
-    with safe_open(source / "model.safetensors", "numpy") as file:
-        _write_words(file.get_slice("embeddings.word_embeddings.weight"), target)
-        onnx.save(_Graph(file, config).model(max_tokens), target / "model.onnx")
+    target.mkdir(exist_ok=True)
+    shutil.copy(source / "tokenizer.json", target)
+    try:
+        with safe_open(source / "model.safetensors", "numpy") as file:
+            _write_words(file.get_slice("embeddings.word_embeddings.weight"), target)
+            onnx.save(_Graph(file, config).model(max_tokens), target / "model.onnx")
+    except SafetensorError as error:
+        raise ValueError(error) from error
 
 
 def _write_words(table: Any, target: Path) -> None:
