@@ -1,15 +1,13 @@
 """Pages, totals and the state of learning as text, for the chat and the command alike."""
 
 from datetime import date
-from typing import get_args
 
 from earmark.cli.listings import columns
 from earmark.cli.terminal import counted, one_line
 from earmark.errors import NotFoundError, UsageError
-from earmark.types import EndReason, Learning
+from earmark.types import Learning
 from earmark.user import UserMemory
 
-REASONS = get_args(EndReason)
 _LISTED = 10
 
 

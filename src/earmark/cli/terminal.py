@@ -2,6 +2,9 @@
 
 import re
 import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 # Control characters but for tab and newline, overrides of the writing direction, and lone surrogates.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e\ud800-\udfff]")
@@ -27,3 +30,24 @@ def show(text: str) -> None:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@contextmanager
+def progress_line(remark: str = "") -> Iterator[Callable[[str, int, int], None]]:
+    """One line that is redrawn on a terminal, and a line every few seconds in a log."""
+    live = sys.stderr.isatty()
+    pause = 0.1 if live else 5
+    due = time.monotonic() + pause
+
+    def report(stage: str, done: int, total: int) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + pause
+            line = f"{stage.capitalize()}: {done / max(total, 1):.0%}{remark}"
+            print(f"\r{line}" if live else line, end="" if live else "\n", file=sys.stderr, flush=True)
+
+    try:
+        yield report
+    finally:
+        if live:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)

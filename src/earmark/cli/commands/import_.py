@@ -2,21 +2,21 @@
 
 import argparse
 import sys
-import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from earmark.cli.answers import Lines
 from earmark.cli.settings import add_memory_options, configured_learner, open_user
-from earmark.cli.terminal import counted, notice, one_line, show
+from earmark.cli.terminal import counted, notice, one_line, progress_line, show
 
 if TYPE_CHECKING:
     from earmark.database import Database
     from earmark.transfer.importing import ImportReport
 
 _LISTED = 10  # Places, for each reason.
+_SAFE_TO_STOP = " (keyword search works already; Ctrl-C stops this safely)"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
 
     with open_user(args) as (memory, user), configured_learner(memory) if args.learn else nullcontext():
         database, owner = database_of(memory), owner_of(user)
-        with _progress() as progress:
+        with progress_line() as progress:
             report = importing.import_path(
                 database, owner, args.path, learn=args.learn, progress=progress, person=args.person
             )
@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
         try:
             _learn(database, owner, report, yes=args.yes)
             if not args.no_embed:
-                with _progress() as progress:
+                with progress_line(_SAFE_TO_STOP) as progress:
                     importing.embed(database, owner, progress)
         except KeyboardInterrupt:
             notice("Everything is imported and searchable by keyword. Run this again to finish the rest.")
@@ -68,7 +68,7 @@ def _learn(database: "Database", owner: str, report: "ImportReport", *, yes: boo
         if not agreed:
             show("Nothing was sent. Run this again to learn from them.")
             return
-    with _progress() as progress:
+    with progress_line(_SAFE_TO_STOP) as progress:
         if learned := importing.read_backlog(database, owner, progress):
             show(f"Learned {counted(learned, 'fact')}.")
 
@@ -92,25 +92,3 @@ def _lines(report: "ImportReport") -> Iterator[str]:
         yield from (f"Skipped {place}: {reason}." for place in each_place[:_LISTED])
         if len(each_place) > _LISTED:
             yield f"Skipped {len(each_place) - _LISTED:,} more: {reason}."
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[str, int, int], None]]:
-    """One line that is redrawn on a terminal, and a line every few seconds in a log."""
-    live = sys.stderr.isatty()
-    pause = 0.1 if live else 5
-    due = time.monotonic() + pause
-
-    def show(stage: str, done: int, total: int) -> None:
-        nonlocal due
-        if time.monotonic() >= due:
-            due = time.monotonic() + pause
-            line = f"{stage.capitalize()}: {done / max(total, 1):.0%}"
-            line += " (keyword search works already; Ctrl-C stops this safely)" if stage != "reading" else ""
-            print(f"\r{line}" if live else line, end="" if live else "\n", file=sys.stderr, flush=True)
-
-    try:
-        yield show
-    finally:
-        if live:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)

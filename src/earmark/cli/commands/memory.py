@@ -1,12 +1,12 @@
 """`earmark memory`: see and change what is remembered across threads."""
 
 import argparse
-import sys
+from functools import partial
 from typing import TYPE_CHECKING
 
 from earmark.cli.removal import remove, require_consent, show_matches
 from earmark.cli.settings import add_memory_options, configured_learner, open_user
-from earmark.cli.terminal import counted, notice, one_line, show
+from earmark.cli.terminal import counted, notice, one_line, progress_line, show
 from earmark.errors import UsageError
 
 if TYPE_CHECKING:
@@ -69,7 +69,8 @@ def run(args: argparse.Namespace) -> int:
         elif args.consolidate:
             _consolidate(user, args.model)
         elif args.reindex:
-            memory.reindex(_progress if sys.stderr.isatty() else None)
+            with progress_line() as progress:
+                memory.reindex(partial(progress, "embedding"))
             show("Reindexed.")
         elif args.flush:
             with configured_learner(memory, args.model):
@@ -125,12 +126,7 @@ def _list(user: "UserMemory", args: argparse.Namespace) -> None:
     records = listings.selected(user.history(), at, history=args.history)
     if args.json:
         facts = [each for each in records if isinstance(each, Fact)]
-        show(
-            listings.as_json({"preferences": [each for each in records if not isinstance(each, Fact)], "facts": facts})
-        )
+        preferences = [each for each in records if not isinstance(each, Fact)]
+        show(listings.as_json({"preferences": preferences, "facts": facts}))
     else:
         show(listings.memory_text(records, user.threads()))
-
-
-def _progress(done: int, total: int) -> None:
-    print(f"\rEmbedded {done:,} of {total:,} passages", end="\n" if done == total else "", file=sys.stderr, flush=True)

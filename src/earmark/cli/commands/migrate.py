@@ -11,7 +11,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from earmark.transfer.moving import move_to_postgres
+    from earmark.stores.location import move_to_postgres
 
     counts, left = move_to_postgres(args.db, args.to)
     for table, count in counts.items():

@@ -2,13 +2,13 @@
 
 import argparse
 import re
-import sys
 from datetime import timedelta
+from functools import partial
 from typing import TYPE_CHECKING
 
 from earmark.cli.removal import remove, require_consent
 from earmark.cli.settings import add_database_option, open_existing
-from earmark.cli.terminal import counted, show
+from earmark.cli.terminal import counted, progress_line, show
 
 if TYPE_CHECKING:
     from earmark.history.forgetting import Removed
@@ -38,15 +38,9 @@ def run(args: argparse.Namespace) -> int:
             return 0
         if idle:
             require_consent("Delete them? The facts and preferences that they taught stay.", yes=args.yes)
-        return 0 if remove(lambda: _with_progress_bar(memory, args.older_than)) else 1
+        return 0 if remove(partial(_prune, memory, args.older_than)) else 1
 
 
-def _with_progress_bar(memory: "Memory", older_than: timedelta) -> "Removed":
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
-        task = bar.add_task("Pruning", total=None)
-        return memory.prune(
-            older_than=older_than, progress=lambda done, total: bar.update(task, completed=done, total=total)
-        )
+def _prune(memory: "Memory", older_than: timedelta) -> "Removed":
+    with progress_line() as progress:
+        return memory.prune(older_than, progress=partial(progress, "pruning"))
