@@ -141,12 +141,14 @@ def marks(values: Sequence[object]) -> str:
     return ",".join("?" * len(values))
 
 
-def among(sql: Sql, statement: str, parameters: Sequence[object], values: Sequence[object]) -> list[tuple[Any, ...]]:
-    """Run a statement that ends in `IN` over any number of values."""
+def among(
+    sql: Sql, statement: str, parameters: Sequence[object], values: Sequence[object], then: str = ""
+) -> list[tuple[Any, ...]]:
+    """Run a statement that ends in `IN` over any number of values. `then` is any clause that follows the list."""
     found = []
     for start in range(0, len(values), 512):
         page = list(values[start : start + 512])
         # Padded to a few lengths, so that the driver's prepared statements are used again.
         page += page[-1:] * (-len(page) % (4 if len(page) < 32 else 32))
-        found += sql.rows(f"{statement} ({marks(page)})", *parameters, *page)
+        found += sql.rows(f"{statement} ({marks(page)}) {then}", *parameters, *page)
     return found

@@ -25,8 +25,8 @@ _IN_STORE = "facts_in_store"  # A setting that holds while the store still has f
 
 def stamps(sql: Sql, namespaces: Sequence[Namespace]) -> dict[str, Stamp]:
     """By prefix. A namespace with no facts is left out."""
-    statement = "SELECT prefix, COUNT(*), SUM(version) FROM facts WHERE prefix IN ({}) GROUP BY prefix"
-    rows = sql.rows(statement.format(marks(namespaces)), *(each.prefix for each in namespaces)) if namespaces else []
+    statement = "SELECT prefix, COUNT(*), SUM(version) FROM facts WHERE prefix IN"
+    rows = among(sql, statement, (), [each.prefix for each in namespaces], then="GROUP BY prefix")
     return {prefix: (count, int(total)) for prefix, count, total in rows}
 
 

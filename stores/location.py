@@ -38,8 +38,13 @@ def check_exists(location: str | os.PathLike[str] | None) -> None:
         raise UsageError(f"there is no database at {path}: check --db and EARMARK_DB")
 
 
-def move_database(path: Path, url: str, wait: float) -> tuple[dict[str, int], list[str]]:
-    with closing(open_backend(path, wait)) as source, closing(open_postgres(url, wait)) as target:
+def move_to_postgres(location: str | Path | None, url: str) -> tuple[dict[str, int], list[str]]:
+    """All or nothing. Return each table's verified number of rows, and the file's tables that are not Earmark's."""
+    if not is_postgres(url):
+        raise UsageError("the target must be a URL: postgresql://user:password@host:5432/database")
+    if not (path := sqlite_path(location)).is_file():
+        raise UsageError(f"there is no database at {path}: give the SQLite file to move")
+    with closing(open_backend(path, wait=60)) as source, closing(open_postgres(url, wait=60)) as target:
         from earmark.stores.postgres.move import move
 
         return move(source, target)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import date, timedelta, timezone
+from datetime import date, datetime, timedelta, timezone
 from typing import NamedTuple
 
 from earmark.access import shared_name_of
@@ -21,7 +21,7 @@ _LATEST_ENTRIES, _LATEST_PAST_EVENTS = 8, 5
 _KEPT_VIEWS = 128
 _MORE_TOKENS = 30  # For the line that says what is left out, apart from the page's name.
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_RECURS = re.compile(r"\b(?:every|each|weekly|daily|fortnightly|monthly|weekdays|weekends|[a-z]+days)\b")
+_RECURS = re.compile(rf"\b(?:every|each|weekly|daily|fortnightly|monthly|(?:weekday|weekend|{'|'.join(_WEEKDAYS)})s)\b")
 _ENDINGS = {"changed": "true until", "done": "done", "cancelled": "cancelled", "wrong": "a mistake, corrected"}
 
 
@@ -38,6 +38,9 @@ class View(NamedTuple):
     skip: int | None = None  # For a reader who pages through every entry: how many they have seen.
     can_read_on: bool = True
     with_ids: bool = False
+
+    def day_of(self, time: datetime) -> date:
+        return time.astimezone(timezone(timedelta(minutes=self.offset))).date()
 
     def reference(self, text: str) -> PageRef:
         return PageRef(
@@ -89,11 +92,7 @@ def _as_stored(facts: Facts, view: View) -> list[Record]:
 def _names(facts: Facts, view: View) -> str:
     filed = (each for each in reversed(_as_stored(facts, view)) if each.is_current and each.is_filed)
     names = [*{page_key(name): name for each in filed for name in each.fact.about}.values()]
-    shown, room = [], view.tokens - _MORE_TOKENS
-    for name in names:
-        if (room := room - count_text(name) - 1) < 0:
-            break
-        shown.append(name)
+    shown = _within(names, view.tokens - _MORE_TOKENS)
     more = f"; and {len(names) - len(shown):,} more" if len(shown) < len(names) else ""
     return f"Pages{' that recall can read' if view.can_read_on else ''}: {'; '.join(shown)}{more}" if shown else ""
 
@@ -188,7 +187,7 @@ def _line(record: Record, view: View) -> str:
     fact = record.fact
     marks = _details(fact, view)
     if fact.source != "model" and fact.kind == "fact" and fact.time:  # Its words may say "tomorrow" or "now".
-        marks.append(f"as of {_day(fact, view)}")
+        marks.append(f"as of {view.day_of(fact.time)}")
     marks += ["imported"] if fact.source == "imported" else []
     marks += ["from the application"] if shared_name_of(record.namespace.user) else []
     marks += [f"id {fact.id}"] if view.with_ids else []
@@ -196,9 +195,10 @@ def _line(record: Record, view: View) -> str:
 
 
 def _ended_line(fact: Fact, view: View) -> str:
-    until = fact.until.astimezone(timezone(timedelta(minutes=view.offset))).date() if fact.until else fact.expires
+    until = view.day_of(fact.until) if fact.until else fact.expires
     how = f"{_ENDINGS[fact.ended or 'changed']} {until}{', not counted' if fact.kind == 'amount' else ''}"
-    return prompt.bullet(f"[ENDED: {how}] {fact.text}{_bracketed([f'said {_day(fact, view)}'] if fact.time else [])}")
+    said = f" (said {view.day_of(fact.time)})" if fact.time else ""
+    return prompt.bullet(f"[ENDED: {how}] {fact.text}{said}")
 
 
 def _details(fact: Fact, view: View) -> list[str]:
@@ -217,19 +217,12 @@ def _bracketed(marks: Sequence[str]) -> str:
     return f" ({', '.join(marks)})" if marks else ""
 
 
-def _day(fact: Fact, view: View) -> date | None:
-    return fact.time.astimezone(timezone(timedelta(minutes=view.offset))).date() if fact.time else None
-
-
 def _is_past(event: Fact, view: View) -> bool:
     return (event.expires or (None if _recurs(event) else event.date) or date.max) < view.today
 
 
 def _recurs(fact: Fact) -> bool:
-    text = fact.text.lower()
-    words = {*_RECURS.findall(text)}
-    plurals = {f"{day}s" for day in _WEEKDAYS} | {"weekdays", "weekends"}
-    return bool(words & plurals or {word for word in words if not word.endswith("days")})
+    return _RECURS.search(fact.text.lower()) is not None
 
 
 def _is_timed(fact: Fact) -> bool:

@@ -18,6 +18,7 @@ from fastapi import Body
 from earmark.access import Namespace, namespaces
 from earmark.context.task import task_lines
 from earmark.errors import UsageError
+from earmark.facts import knowledge
 from earmark.history import changes, forgetting
 from earmark.history.redact import Needle
 from earmark.stores import owners, threads, transcript
@@ -25,7 +26,6 @@ from earmark.stores.backend import Sql
 from earmark.text.messages import full_text
 from earmark.text.terms import content_terms
 from earmark.types import Json
-from earmark.web.inspector.held import load_many
 from earmark.web.inspector.viewer import Viewing
 from earmark.web.inspector.words import WORD, folded, snippet
 
@@ -67,7 +67,7 @@ def _texts_left(sql: Sql, user: str, needles: list[Needle]) -> Iterator[str]:
             ]
             for page in transcript.pages(sql, thread):
                 yield from (reduce(lambda text, one: one.blanked(text), needles, full_text(e.message)) for e in page)
-    for items in load_many(sql, places).values():
+    for items in knowledge.load_each(sql, places).values():
         values = (each for history in items.values() for each in history if each.value is not None)
         others += (" · ".join(filter(None, (str(each.value), each.quote, *each.about))) for each in values)
     yield from (text for text in others if not any(needle.found_in(text) for needle in needles))

@@ -1,12 +1,11 @@
 """Preferences with their histories, and those that hold in only one project or thread."""
 
 from earmark.access import Access, Namespace, project_of
-from earmark.facts import revisions
+from earmark.facts import knowledge, revisions
 from earmark.facts.revisions import Revisions
 from earmark.stores import owners, threads
 from earmark.types import Json
 from earmark.user import UserMemory
-from earmark.web.inspector.held import load_many
 from earmark.web.inspector.viewer import Viewing, title_of
 
 
@@ -18,7 +17,7 @@ def preferences(viewer: Viewing) -> Json:
         rows = {row.id: row for owner in {*access.owners, *covered} for row in threads.of_user(sql, owner)}
         narrower = [Namespace(owner, "preferences") for owner in covered if project_of(owner)]
         narrower += [Namespace(row.user, "preferences", row.id) for row in rows.values() if row.user in covered]
-        loaded = load_many(sql, [*dict.fromkeys([*access.reads("preferences"), *narrower])])
+        loaded = knowledge.load_each(sql, [*dict.fromkeys([*access.reads("preferences"), *narrower])])
 
     def histories(namespaces: list[Namespace]) -> list[list[Json]]:
         found = [values for each in namespaces for item in loaded[each].items() if (values := _values(each, *item))]

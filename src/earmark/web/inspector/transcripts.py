@@ -5,10 +5,14 @@ from collections.abc import Sequence
 
 from langchain_core.messages import AIMessage, SystemMessage
 
+from earmark.access import Namespace
 from earmark.context.plan import checksum
 from earmark.context.receipts import PARTS
+from earmark.context.task import task_lines
 from earmark.errors import NotFoundError
+from earmark.facts import knowledge
 from earmark.history import changes
+from earmark.preferences import saved
 from earmark.stores import journal, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
@@ -16,7 +20,6 @@ from earmark.text.ids import checked_id
 from earmark.text.messages import full_text
 from earmark.types import Entry, Json
 from earmark.web.inspector.exchanges import Exchange, exchanges
-from earmark.web.inspector.held import in_thread
 from earmark.web.inspector.turns import usage_of
 from earmark.web.inspector.viewer import Viewing, about, brief, title_of
 
@@ -30,7 +33,7 @@ def thread(viewer: Viewing, thread_id: str) -> Json:
         receipts = {
             at: each for at, each in journal.receipts(sql, row).items() if each.get("budget") and "tokens" in each
         }
-        held = in_thread(sql, row)
+        held = _held_by(sql, row)
     return about(row) | {
         "parts": PARTS,
         "turns": [
@@ -41,6 +44,15 @@ def thread(viewer: Viewing, thread_id: str) -> Json:
         "held": held,
         "file_name": _file_name(row),
     }
+
+
+def _held_by(sql: Sql, thread: ThreadRow) -> Json:
+    """`own` has the preferences and facts that no other thread knows."""
+    state = changes.blank() | thread.state
+    preferences = saved.current(sql, [Namespace(thread.user, "preferences", thread.id)])
+    own = [vars(each) | {"text": f"{each.key}: {each.value}"} for each in preferences]
+    own += [vars(each.fact) for each in knowledge.facts(sql, [Namespace(thread.user, "facts", thread.id)]).current]
+    return {"summary": state["summary"], "task": task_lines(state["task"]), "pins": state["pins"], "own": own}
 
 
 def _file_name(row: ThreadRow) -> str:
