@@ -18,8 +18,8 @@ from earmark.cli.main import main
 from earmark.errors import StorageError, UsageError
 from earmark.memory import database_of
 from earmark.stores import lines
+from earmark.stores.location import move_to_postgres
 from earmark.testing import tool_call
-from earmark.transfer.moving import move_to_postgres
 from postgres_server import execute
 from talk import Talk, config
 

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from earmark import Memory
 from earmark.models.chat.choose import ChosenModel, open_model
@@ -34,7 +35,7 @@ def play(names: Sequence[str], model: ChosenModel, *, scripted: bool) -> int:
             database, clock = Path(folder, "memory.db"), Clock()
             scenario = import_module(f"earmark.scenarios.{name.replace('-', '_')}")
             needs_script = (scripted or model.small) and hasattr(scenario, "scripted_learner")
-            learner = scenario.scripted_learner() if needs_script else "local" if model.small else "auto"
+            learner: Any = scenario.scripted_learner() if needs_script else "local" if model.small else "auto"
             with Memory.open(
                 database, preferences=[REPORT_FORMAT], embeddings=None, learner=learner, clock=clock
             ) as memory:

@@ -55,7 +55,9 @@ def download(repo: str, name: str, folder: Path, *, named_by_user: bool = False)
                 ) from error
             if attempt == _ATTEMPTS:
                 reason = f"HTTP {status}" if status else type(error).__name__
-                raise ModelError(f"Cannot download {repo} ({reason}): check the network, and try again.") from error
+                raise ModelError(
+                    f"Cannot download {repo} ({reason}): check the network, and run again to resume."
+                ) from error
 
 
 def _fetch(url: str, headers: dict[str, str], target: Path) -> None:
