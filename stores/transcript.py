@@ -55,9 +55,9 @@ def between(sql: Sql, thread: ThreadRow, start: int, stop: int) -> list[Entry]:
     return _select(sql, thread.key, "position >= ? AND position < ? ORDER BY position", start, stop)
 
 
-def pages(sql: Sql, thread: ThreadRow) -> Iterator[list[Entry]]:
+def pages(sql: Sql, thread: ThreadRow, start: int = 0) -> Iterator[list[Entry]]:
     """The whole transcript, without holding all of it in memory."""
-    for position in range(0, thread.size, _PAGE):
+    for position in range(start, thread.size, _PAGE):
         yield between(sql, thread, position, position + _PAGE)
 
 
