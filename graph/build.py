@@ -111,6 +111,8 @@ def build_graph(
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
     """An agent on `memory`, for sync, async and streaming use.
 
+    `tools` are LangChain tools, documented functions, or a provider's own, such as `{"type": "web_search"}`. A reply
+    that calls only `return_direct` tools ends the turn. `default_user` is the user of calls that name none.
     `summarizer` defaults to `model`; "extractive" calls no model. `memory_tools=False` suits a model that cannot call
     tools, and `recall=False` turns automatic recall off. `served=True` leaves the checkpointer and store to a
     LangGraph server, which must be given this memory's. `instructions` may be a function of the run's Turn, and

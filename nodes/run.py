@@ -39,7 +39,11 @@ def run_of(config: RunnableConfig) -> Run:
 
 @dataclass(frozen=True)
 class Turn:
-    """`memory` is None when the turn may not reach other threads. What a tool saves there is undone with the turn."""
+    """`memory` is None when the turn may not reach other threads. What a tool saves there is undone with the turn.
+
+    Its methods block, so an async tool uses `asyncio.to_thread`. A tool cannot `forget` or `erase`, nor undo, fork or
+    add to its own thread, since those wait for its turn.
+    """
 
     thread_id: str
     preferences: Mapping[str, Value]

@@ -54,7 +54,7 @@ def commands() -> Iterator[str]:
     for parser in parsers:
         arguments = dict(_arguments(parser))
         shared = [f"`{name}`" for name, line in common.items() if arguments.get(name) == line]
-        yield f"## {parser.prog}"
+        yield f"{'#' * len(parser.prog.split())} {parser.prog}"
         yield " ".join(filter(None, [parser.description, f"Takes {', '.join(shared)}." if shared else ""]))
         yield "\n".join(line for line in arguments.values() if line not in common.values())
     yield "## In the chat"
@@ -88,9 +88,9 @@ def _docstring(thing: Any) -> str:
 
 def _methods(kind: type) -> Iterator[str]:
     for name in vars(kind):
-        if not name.startswith("_"):
-            member = getattr(kind, name)
+        if not (name.startswith("_") or inspect.iscoroutinefunction(member := getattr(kind, name))):
             form = f"`{name}`" if isinstance(member, property) else _signature(name, member)
+            form += f" (async: `a{name}`)" if hasattr(kind, f"a{name}") else ""
             yield f"- {form} {_docstring(member)}".strip().replace("\n", "\n  ").replace("\n  \n", "\n\n")
 
 

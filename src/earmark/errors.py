@@ -18,7 +18,7 @@ class NotFoundError(EarmarkError, LookupError):
 
 
 class AccessError(EarmarkError):
-    """The thread belongs to another user."""
+    """The thread belongs to another user or project."""
 
 
 class BusyError(EarmarkError):
@@ -30,7 +30,7 @@ class StorageError(EarmarkError):
 
 
 class ModelError(EarmarkError):
-    """A model could not be loaded or called."""
+    """A model could not be loaded or called. The user's message is kept: send the next, or run again with None."""
 
 
 class FormatError(EarmarkError):

@@ -46,7 +46,7 @@ def _upgrade_facts(backend: Backend, now: datetime) -> None:
 
 
 class Memory:
-    """All three tiers, in one database. Make one with `Memory.open`; OS threads and tasks can share it."""
+    """All three tiers, in one database. `Memory.open` makes this context manager. OS threads can share it."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -94,10 +94,12 @@ class Memory:
 
     @property
     def checkpointer(self) -> BaseCheckpointSaver[str]:
+        """LangGraph's saver. Its `delete_thread` and `copy_thread` do the same to the transcript."""
         return self._checkpointer
 
     @property
     def store(self) -> BaseStore:
+        """LangGraph's store, which holds the preferences."""
         return self._database.backend.store
 
     def user(self, id: str | int, *, project: str | None = None) -> UserMemory:
@@ -120,7 +122,7 @@ class Memory:
         return pruning.prune(self._database, older_than, dry_run=dry_run, progress=progress)
 
     def backup(self, path: str | os.PathLike[str]) -> None:
-        """Write a consistent copy of a SQLite database, which others may be using meanwhile."""
+        """Write a consistent copy of a SQLite database, even while it is in use. For PostgreSQL, use pg_dump."""
         self._database.backend.backup(checked_path(self._database, path))
 
     def reindex(self, progress: Callable[[int, int], None] | None = None) -> None:
