@@ -49,7 +49,7 @@ def changes(
         for thread_id in ids:
             row, latest = threads.find(sql, thread_id), checkpointer.latest_id(thread_id)
             if row is None:
-                if latest is None and thread_id in listed:  # With checkpoints, it is another graph's.
+                if latest is None and thread_id in listed:  # One that has checkpoints is another graph's.
                     found[thread_id] = None
                 continue
             version = row.record(), latest

@@ -35,7 +35,7 @@ class ToolTask(TypedDict):
     call: ToolCall
 
 
-class _Both(Runnable[Any, Any]):
+class _SyncOrAsync(Runnable[Any, Any]):
     """RunnableLambda would do, but it would show each node twice in a trace."""
 
     def __init__(self, name: str, sync: Callable[..., Any], async_: Callable[..., Awaitable[Any]]) -> None:
@@ -48,8 +48,8 @@ class _Both(Runnable[Any, Any]):
         return await self._async(input, config)
 
 
-class _Node(_Both):
-    """It writes under its run's lease, and is cancelled when that ends.
+class _Node(_SyncOrAsync):
+    """A node that may write only while its run holds the thread's lock, and is cancelled when that ends.
 
     A web server's cancellation can cut LangGraph's own clean-up short, and the model call would then run on.
     """
@@ -100,7 +100,7 @@ class Wiring:
         async def async_(state: State, config: RunnableConfig) -> Any:
             return await in_worker(sync, state, config) if self._instructions else sync(state, config)
 
-        return _Both(choose.__name__, sync, async_)
+        return _SyncOrAsync(choose.__name__, sync, async_)
 
     def tools(self, tools: Sequence[BaseTool]) -> Runnable[Any, Any]:
         def wrap(runner: Callable[..., Any], request: ToolCallRequest, execute: object) -> Any:

@@ -70,7 +70,7 @@ def rewind(database: Database, run: Run, earlier: Mapping[str, Any], limit: int)
     """Take the transcript back to an earlier state."""
     with database.writing(run.user, run.thread_id) as (sql, thread):
         edits.rewind(database, sql, thread, earlier)
-        # Noted apart from the manual update below, or the model's pins would count as the application's.
+        # Noted first, since the update below is manual, and manual pins go in the system message.
         edits.note_state(sql, thread, {"pins": earlier.get("pins", [])})
         # The state may lie on a branch that was left, whose messages the transcript no longer has. Only the cursor
         # then says that some of them were private.

@@ -165,15 +165,15 @@ class Gatherer:
     def _selected(self, plan: Plan, question: str, tokens: int) -> Selection:
         """With each page that the request shows already, if it has changed."""
         tools, tokens = self._agent.settings.memory_tools, tokens - prompt.size(prompt.PAGES)
-        blank = selection.view_at(self.facts, "", self.material.now, tokens, can_read_on=tools)
+        template = selection.view_at(self.facts, "", self.material.now, tokens, can_read_on=tools)
         shown = {*notes.facts_shown(plan)}
         head = [each for each in self._head if fact_ref(each.fact) in shown]
         found = selection.select(
-            self._database, self._run, self.facts, question, blank, shown=head, as_pages=not self.material.small
+            self._database, self._run, self.facts, question, template, shown=head, as_pages=not self.material.small
         )
         for old in filter(self._has_news, self._changed_pages(plan)):
             room = min(old.tokens, tokens - sum(map(prompt.size, found.pages.values())))
-            view = old._replace(as_of=blank.as_of, today=blank.today, tokens=room)
+            view = old._replace(as_of=template.as_of, today=template.today, tokens=room)
             if all(each.key != view.key for each in found.pages):
                 found.pages[view] = views.text_of(self.facts, view)
         found.pages = {view: text for view, text in found.pages.items() if text}

@@ -8,7 +8,7 @@ from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
 from earmark.types import Refusal, from_seconds, microseconds
 
-# "skimmed" still waits: rules have read it, while the model that should was not at hand. The last two say who read it.
+# A "skimmed" message still waits for its model, though rules have read it. "local" and "model" say who has read it.
 State = Literal["waiting", "skimmed", "local", "model"]
 
 _WAITS = "q.state IN ('waiting', 'skimmed')"  # As the index has it.
@@ -146,7 +146,7 @@ def add_refusals(sql: Sql, user: str, refused: Sequence[Refusal]) -> None:
     )
 
 
-def drop_remarks(sql: Sql, user: str) -> None:
+def drop_refusals_and_error(sql: Sql, user: str) -> None:
     """Refusals and a provider's error may retell any message, so they all go when anything is taken back."""
     sql.run("DELETE FROM refusals WHERE user_id = ?", user)
     sql.run("UPDATE learners SET error = NULL WHERE user_id = ? AND error IS NOT NULL", user)

@@ -13,7 +13,7 @@ from earmark.types import Entry, from_seconds
 _PAGE = 500
 
 
-class Known(NamedTuple):
+class Stored(NamedTuple):
     position: int
     digest: str
 
@@ -93,9 +93,9 @@ def last_before(sql: Sql, thread: ThreadRow, role: str, position: int) -> Entry 
     return next(iter(_select(sql, thread.key, condition, role, position)), None)
 
 
-def known(sql: Sql, thread: ThreadRow, ids: Sequence[str]) -> dict[str, Known]:
+def known(sql: Sql, thread: ThreadRow, ids: Sequence[str]) -> dict[str, Stored]:
     rows = among(sql, "SELECT id, position, digest FROM messages WHERE thread = ? AND id IN", [thread.key], ids)
-    return {message_id: Known(position, digest) for message_id, position, digest in rows}
+    return {message_id: Stored(position, digest) for message_id, position, digest in rows}
 
 
 def cut(sql: Sql, thread: ThreadRow, start: int) -> list[str]:

@@ -24,7 +24,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
 
 from earmark import Memory, build_graph
-from earmark.learning.timing import ENOUGH, IDLE_SECONDS
+from earmark.learning.timing import BATCH_MESSAGES, IDLE_SECONDS
 from earmark.testing import StandInModel, tool_call
 from earmark.text.messages import full_text
 from earmark.text.tokens import count_message, count_tools
@@ -93,7 +93,7 @@ def play(agent, turns, pages, rounds, embeddings):
             )
         for number, (time, said, reply) in enumerate(turns):
             # The turns take no real time, so do what the learner's timer and its thread would have done by now.
-            if (time - now[0]).total_seconds() > IDLE_SECONDS or memory.user("u").learning().waiting >= ENOUGH:
+            if (time - now[0]).total_seconds() > IDLE_SECONDS or memory.user("u").learning().waiting >= BATCH_MESSAGES:
                 memory.flush()
             now[0] = time
             script[:] = [*(tool_call("look_up", query=f"item {number}.{each}") for each in range(rounds)), reply]

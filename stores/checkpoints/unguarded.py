@@ -41,7 +41,7 @@ class UnguardedRuns:
             self._runs.pop((id(identity), thread_id), None)
 
     def note_lapse(self, identity: object, thread_id: str, agent: str) -> None:
-        """A host agent's lock is about to lapse in mid-turn."""
+        """Note where the transcript ends, since a host agent's lock is about to lapse in mid-turn."""
         end = self._end(thread_id)
         with self._mutex:
             self._lapses[id(identity), thread_id, agent] = identity, end

@@ -60,9 +60,8 @@ class Connections(ForkAware):
             reconnect_timeout=0,
             open=False,
         )
-        self._opened = (
-            closed  # It opens at its first use, so that a forked child which never uses it starts no threads.
-        )
+        # The pool opens at its first use, so that a forked child which never uses it starts no threads.
+        self._opened = closed
 
     def transaction(
         self, begin: str | None, user: str | None = None, checkpoints: str | None = None

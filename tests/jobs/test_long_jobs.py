@@ -232,7 +232,7 @@ def either_backend(location):
 @pytest.fixture
 def low_bounds(monkeypatch):
     """So that a short job passes them several times."""
-    monkeypatch.setattr("earmark.context.receipts._MOST_IN_HAND", 5)
+    monkeypatch.setattr("earmark.context.receipts._MOST_UNSPLIT", 5)
     monkeypatch.setattr("earmark.context.window._MOST_IN_TURN", 20)
 
 

@@ -102,7 +102,7 @@ class Shape(TypedDict):
 
 
 class Mark(TypedDict):
-    """One request, as the part of the plan that it covered."""
+    """One request: how many of the plan's messages and notes it held, and its checksum."""
 
     messages: int
     notes: int

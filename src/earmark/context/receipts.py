@@ -11,7 +11,7 @@ from earmark.text.messages import calls_of
 from earmark.types import Cursor, Json
 
 PARTS = ("instructions", "tools", "preferences", "facts", "pins", "task", "summary", "window", "recall")
-_MOST_IN_HAND = 50  # Requests. Past this, a cut sets the earlier ones aside.
+_MOST_UNSPLIT = 50  # Requests. Past this, a cut sets the earlier ones aside.
 _WRITE_PRICE, _READ_PRICE = 1.25, 0.1
 
 
@@ -52,7 +52,7 @@ def split(receipt: Json) -> tuple[Json | None, Json]:
     It splits just after a cut, when the plans before the last can no longer change.
     """
     plans, sizes = receipt.get("sent", []), receipt["requests"]
-    if len(sizes) <= _MOST_IN_HAND or len(plans) < 2 or len(plans[-1]["requests"]) > 1:
+    if len(sizes) <= _MOST_UNSPLIT or len(plans) < 2 or len(plans[-1]["requests"]) > 1:
         return None, receipt
     part = {"sent": plans[:-1], "requests": sizes[:-1], "evicted": receipt["evicted"], "clipped": receipt["clipped"]}
     # The recall tool needs to know which messages of the window are not shown whole.

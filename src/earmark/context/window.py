@@ -22,7 +22,7 @@ _WHOLE_RESULTS = 0.8  # The newest tool results are shown whole if they take no 
 _MOST_IN_TURN = 400  # Messages.
 _MOST_HELD = 16  # Times the allowance.
 _MIN_CLIP = 24
-_CLOSING = 40  # Calls that are told as one assistant's message need a user's message after them.
+_CLOSING = 40  # Tokens for the user's message that must follow calls which are merged into one assistant's message.
 
 Clips = list[list[int]]  # A message's index, and the tokens that it may take.
 

@@ -1,6 +1,6 @@
 """A fact or preference is a list of revisions, in the order of saying, and the last one is current.
 
-Undo and forget only delete revisions. What they replaced then comes back, and a later change stays, by itself.
+Undo only deletes revisions. So the value before them is current again, unless a later revision has replaced it.
 """
 
 import hashlib
@@ -15,7 +15,7 @@ from earmark.types import Day, Details, EndReason, Fact, Json, Preference, Value
 
 EDITED = "edited"  # A new value, however little it differs from the one before.
 FORGOTTEN = "forgotten"  # An ending that the user asked for. Its fact is not recalled unasked either.
-MERGED = "merged"  # From release 0.2: a text that stands for several facts, or the ending of one of those.
+MERGED = "merged"  # Release 0.2 could merge facts. This marks the merged text, and the endings of its parts.
 REMOVED = "removed"  # All that is left of a deleted fact. It stops an old export from bringing the fact back.
 
 DETAILS = tuple(each.name for each in fields(Details))
@@ -32,7 +32,7 @@ class Revision(Details):
     message_id: str | None = None  # The message that holds the quote.
     turn_id: str | None = None  # The user's message whose turn saved it.
     topic: str | None = None  # What rules took it to be about: empty for nothing but itself, None if none read it.
-    subject: str | None = None
+    subject: str | None = None  # What the classifier took it to be about, such as "health". Broader than a topic.
     speaker: str | None = None
     mark: str | None = None  # One of EDITED, FORGOTTEN, MERGED and REMOVED.
     also_from: tuple[tuple[str, str], ...] = ()  # The thread and id of each further message that it rests on.

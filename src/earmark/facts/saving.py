@@ -127,7 +127,7 @@ def _revise(sql: Sql, namespace: Namespace, key: str, new: Sequence[Revision], *
 
 
 def _is_worth_keeping(history: Revisions) -> bool:
-    """What is left of a removed or imported fact stops its file from bringing it back."""
+    """A removed or imported fact is kept even with no words left, so that importing it again cannot revive it."""
     return any(each.value is not None or each.mark == REMOVED or each.source == "imported" for each in history)
 
 
@@ -150,7 +150,7 @@ def remove(sql: Sql, access: Access, fact_id: str, now: datetime) -> bool:
             TakenBack(sql, namespace.user).note_fact(history, queue.next_said(sql, namespace.user, now))
             write(sql, namespace, fact_id, [*map(_removed, history)])
             knowledge.drop_kept(namespace, {fact_id})
-            queue.drop_remarks(sql, namespace.user)
+            queue.drop_refusals_and_error(sql, namespace.user)
             log.event("remove", namespace.user, namespace.thread_id, id=fact_id)
             found = True
     return found
@@ -187,7 +187,7 @@ def _merges(histories: Iterable[Revisions]) -> set[object]:
 def retract(sql: Sql, thread: ThreadRow, message_ids: Collection[str], *, undo: bool = False) -> dict[str, int]:
     """Take back what these messages and their turns taught. Only an `undo` takes back a request to forget."""
     gone = {(thread.id, message_id) for message_id in message_ids}
-    queue.drop_remarks(sql, thread.user)
+    queue.drop_refusals_and_error(sql, thread.user)
     if undo:
         TakenBack(sql, thread.user).withdraw(gone)
 

@@ -45,21 +45,21 @@ class _Series:
     def _shown(self, amount: Decimal) -> str:
         return f"{amount:.{self._places}f}"
 
+    def _has_goal(self, period: Period) -> bool:
+        return any(goal.period == period for goal in self._goals)
+
     def overall(self, today: date, asked: Days | None) -> Iterator[str]:
         first, last = self._entries[0][0], self._entries[-1][0]
         week = today - timedelta(days=6), today
         yield self._total("Total", (first, last), None)
         weeks = []
         if asked and asked[0].weekday() == 0 and (asked[1] - asked[0]).days == 6 and asked[0] > date.min:
-            weeks = [asked, (asked[0] - timedelta(days=1), asked[1] - timedelta(days=1))]  # People count it both ways.
+            # Some people's week begins on Monday, and others' on Sunday.
+            weeks = [asked, (asked[0] - timedelta(days=1), asked[1] - timedelta(days=1))]
             yield from (self._total(f"In the week from {each[0]:%A}", each, "week") for each in weeks[::-1])
         elif asked:
             yield self._total("In the period asked about", asked, None if asked[0] != asked[1] else "day")
-        if (
-            week not in weeks
-            and last >= week[0]
-            and (first < week[0] or any(goal.period == "week" for goal in self._goals))
-        ):
+        if week not in weeks and last >= week[0] and (first < week[0] or self._has_goal("week")):
             yield self._total("In the last 7 days", week, "week")
 
     def _total(self, label: str, days: Days, period: Period | None) -> str:
@@ -93,12 +93,8 @@ class _Series:
             groups: dict[date, list[Decimal]] = {}
             for day, amount in self._entries:
                 groups.setdefault(start_of(day), []).append(amount)
-            has_goal = any(goal.period == period for goal in self._goals)
-            if (
-                is_useful
-                and (len(groups) > 1 or has_goal)
-                and (has_goal or period != "day" or len(groups) < len(self._entries))
-            ):
+            repeats = len(groups) == 1 or (period == "day" and len(groups) == len(self._entries))
+            if is_useful and (self._has_goal(period) or not repeats):
                 yield self._breakdown(label, period, groups, most)
 
     def _breakdown(self, label: str, period: Period, groups: dict[date, list[Decimal]], most: int) -> str:

@@ -26,17 +26,19 @@ _ENDINGS = {"changed": "true until", "done": "done", "cancelled": "cancelled", "
 
 
 class View(NamedTuple):
+    """All that decides a page's text, apart from its facts."""
+
     key: str  # A page's key, CALENDAR or NAMES.
-    as_of: int
+    as_of: int  # Revisions that were stored after this time, in microseconds, are left out.
     today: date
     offset: int  # The user's time zone, in minutes from UTC.
     tokens: int
     days: Days | None = None  # The period that was asked about.
     past: bool = False  # Whether to show what has ended.
-    first: tuple[str, ...] = ()  # The ids of the facts that matter most. If not all fit, only these are shown,
-    fill: bool = False  # or these and as many others as fit.
+    first: tuple[str, ...] = ()  # The ids of the facts to show if the whole page does not fit.
+    fill: bool = False  # Whether other facts may take the room that `first` leaves.
     skip: int | None = None  # For a reader who pages through every entry: how many they have seen.
-    can_read_on: bool = True
+    can_read_on: bool = True  # Whether the model has the `recall` tool.
     with_ids: bool = False
 
     def day_of(self, time: datetime) -> date:
@@ -81,7 +83,7 @@ def text_of(facts: Facts, view: View) -> str:
 
 def records_of(facts: Facts, key: str) -> Sequence[Record]:
     if key == CALENDAR:
-        return facts.memo("dated", lambda: [each for each in facts.visible if any(map(_is_timed, each.values))])
+        return facts.memo("dated", lambda: [each for each in facts.visible if any(map(_is_on_calendar, each.values))])
     return facts.visible if key == NAMES else facts.pages.get(key, [])
 
 
@@ -101,8 +103,8 @@ def _page(facts: Facts, view: View) -> str:
     records = _as_stored(facts, view)
     if view.key == CALENDAR:
         current = [each for each in records if each.is_current and view.days and _falls_in(each.fact, view.days)]
-        name, heading = "", "Events from {:%A %Y-%m-%d} to {:%A %Y-%m-%d}".format(*view.days or (view.today,) * 2)
-        return _fitted(view, name, heading, [], sorted(current, key=lambda each: each.fact.date or date.max), [], 0)
+        heading = "Events from {:%A %Y-%m-%d} to {:%A %Y-%m-%d}".format(*view.days or (view.today,) * 2)
+        return _fitted(view, "", heading, [], sorted(current, key=lambda each: each.fact.date or date.max), [], 0)
     current = [*on_page(records, view.key)]
     names = (name for each in records for fact in each.values for name in fact.about)
     if not (name := next((name for name in names if page_key(name) == view.key), "")):
@@ -140,7 +142,7 @@ def _in_order(current: Sequence[Record], view: View) -> list[Record]:
 
 
 def _ended(record: Record, view: View) -> Iterator[Fact]:
-    """A value that only moved, or gained a detail, has not ended for a reader."""
+    """Its ended or expired values on this page. A value whose text is still current is not shown as ended."""
     now = record.fact if record.is_current else None
     is_wanted = view.past or record.id in view.first[:1]  # What matches best is shown even if its time has run out.
     lapsed = [now] if now and is_wanted and now.kind != "amount" and now.is_over(view.today) else []
@@ -152,6 +154,7 @@ def _ended(record: Record, view: View) -> Iterator[Fact]:
 def _fitted(
     view: View, name: str, heading: str, sums: list[str], shown: list[Record], ended: list[str], left_out: int
 ) -> str:
+    """The page's text within its tokens: goals, sums, facts, what has ended, and how many more there are."""
     goals = sum(each.fact.kind == "fact" and each.fact.amount is not None for each in shown) if sums else 0
     room = view.tokens - count_text(heading) - _MORE_TOKENS - count_text(name)
     sums = _within(sums, room * 2 // 3)
@@ -225,7 +228,7 @@ def _recurs(fact: Fact) -> bool:
     return _RECURS.search(fact.text.lower()) is not None
 
 
-def _is_timed(fact: Fact) -> bool:
+def _is_on_calendar(fact: Fact) -> bool:
     if fact.kind == "fact":
         names_a_day = any(day in fact.text.lower() for day in (*_WEEKDAYS, "weekday", "weekend"))
         return fact.amount is None and (bool(fact.date and fact.expires) or (names_a_day and _recurs(fact)))
@@ -235,7 +238,7 @@ def _is_timed(fact: Fact) -> bool:
 def _falls_in(fact: Fact, days: Days) -> bool:
     """An event that recurs on no named weekday, or has no date, may fall on any day."""
     first, last = days
-    if not _is_timed(fact) or (fact.date or date.min) > last or (fact.expires or date.max) < first:
+    if not _is_on_calendar(fact) or (fact.date or date.min) > last or (fact.expires or date.max) < first:
         return False
     if fact.date and not _recurs(fact):
         return (fact.expires or fact.date) >= first

@@ -175,7 +175,7 @@ def delete_thread(
         else:
             edits.note_gone(database, sql, thread, 0, from_files=False)
             counts = Counter(edits.cut(database, sql, thread, 0, keep_manual=False))
-        queue.drop_remarks(sql, user)
+        queue.drop_refusals_and_error(sql, user)
         counts.update(_clear_facts(sql, user, thread.id), threads=1, line_history=len(typed))
         counts["checkpoints"] = database.checkpointer.clear(thread.id)
         return counts + places.delete_thread(database.backend, sql, thread)

@@ -20,7 +20,7 @@ from earmark.learning import intake
 from earmark.stores import transcript, waiting_calls
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
-from earmark.stores.transcript import Known
+from earmark.stores.transcript import Stored
 from earmark.text.messages import calls_of, digest, not_for_learning, teaches, text_of
 from earmark.types import Cursor
 
@@ -85,7 +85,7 @@ def _with_stored_results(
 def _in_window(
     given: Sequence[BaseMessage],
     missed: Sequence[BaseMessage],
-    known: dict[str, Known],
+    known: dict[str, Stored],
     start: int,
     *,
     keep_first: bool,

@@ -18,7 +18,7 @@ from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
 from earmark.types import Excerpt, Fact, Json
 
-Kind = Literal[
+ItemKind = Literal[
     "system",
     "preference",
     "fact",
@@ -38,7 +38,7 @@ Kind = Literal[
 class Item:
     """One thing that a request held beside its messages."""
 
-    kind: Kind
+    kind: ItemKind
     text: str | None  # None if it has been forgotten, removed or edited since.
     source: Fact | Excerpt | None = None
     ref: Any = None  # How the receipt names a preference, a fact or an excerpt.
@@ -101,6 +101,6 @@ def _items(note: Note, sources: Sources) -> Iterator[Item]:
         yield _task("task", note["task"][0], sources)
 
 
-def _task(kind: Kind, ref: str, sources: Sources) -> Item:
+def _task(kind: ItemKind, ref: str, sources: Sources) -> Item:
     task = sources.tasks.get(ref)
     return Item(kind, None if task is None else "\n".join(task_lines(task)))

@@ -46,7 +46,7 @@ class Sweep:
         self._rows(sql, user)
         if self.apply:
             self.database.search.drop_fact_vectors(sql, user)
-            queue.drop_remarks(sql, user)
+            queue.drop_refusals_and_error(sql, user)
 
     def _rows(self, sql: Sql, whose: str | ThreadRow) -> None:
         self.counts.update(places.forget(self.database.backend, sql, whose, self.needle.found_in, apply=self.apply))

@@ -30,7 +30,7 @@ from earmark.types import Entry, Json
 BATCH_TOKENS = 10_000
 _LEAST_KNOWN_TOKENS, _PAGE_NAME_TOKENS = 2_500, 600
 _LOOK_BACK = 40  # Messages.
-_EARLIER, _EARLIER_CHARS = 2, 300
+_EARLIER, _EARLIER_CHARS = 2, 300  # How many earlier messages are sent as context, and how much of each.
 _CLOSEST = 4  # Facts for each message.
 _TOUCHES = 0.2  # The score from which a message may bear on a fact.
 _RARE = 3  # A word that is in no more facts than this points to them.
@@ -113,7 +113,7 @@ class Batch:
             if heading != (heading := {"chat": chat, "date": f"{each.entry.time.astimezone(self.zone):%A %Y-%m-%d}"}):
                 yield heading
             yield from ({"earlier": text} for text in each.earlier)
-            # A fact that repeated such a setting would go on after the setting had changed.
+            # So that the learner does not also save a preference as a fact, which would outlive a change to it.
             settings = ", ".join(stated.key for stated in read_stated(each.text).preferences)
             line = {"n": number, "reply": each.reply, "speaker": each.entry.message.name, "user": each.text}
             yield {key: value for key, value in (line | {"already saved as a setting": settings}).items() if value}
@@ -132,9 +132,10 @@ def gather(database: Database, owner: str, rows: Sequence[Queued], window: int |
     if not batch.messages:
         return batch
     room = known_tokens(sum(each.size for each in rows), window)
+    # Ranking is skipped if all the facts fit. None takes under 15 tokens.
     chosen = _fitting(facts.current[::-1], room) if len(facts.current) < room // 15 else []
     if len(chosen) < len(facts.current):
-        chosen = _fitting(_likeliest(database, owner, batch.messages, facts), room)
+        chosen = _fitting(_touched_facts(database, owner, batch.messages, facts), room)
     known = {f"f{number}": each for number, each in enumerate(sorted(chosen, key=lambda each: each.order), 1)}
     names = {page_key(name): name for each in chosen for name in each.fact.about} | facts.page_names
     pages, left = [], min(_PAGE_NAME_TOKENS, room // 2)
@@ -144,7 +145,7 @@ def gather(database: Database, owner: str, rows: Sequence[Queued], window: int |
     return replace(batch, known=known, pages=pages)
 
 
-def _likeliest(database: Database, owner: str, messages: Sequence[Unread], facts: Facts) -> list[Record]:
+def _touched_facts(database: Database, owner: str, messages: Sequence[Unread], facts: Facts) -> list[Record]:
     """The facts that these messages may touch, best first."""
     ranked = (database.search.closest_facts(owner, facts, each.text, 4 * _CLOSEST).facts for each in messages)
     scored = [

@@ -60,6 +60,7 @@ def _is_on_same_page(old: Record, new: Revision) -> bool:
 
 
 def _by_rules(sql: Sql, access: Access, proposal: Proposal, text: str, key: str | None) -> Proposal:
+    """For a fact that names no page: rules choose one, and find the fact that it replaces."""
     from earmark.learning.local import proposing, topics
 
     # A fact that has a key is replaced only through that key.

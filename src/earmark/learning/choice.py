@@ -15,18 +15,21 @@ from earmark.learning.worker import Worker
 from earmark.models.chat.wrappers import Model, client_of, is_small
 
 if TYPE_CHECKING:
-    from earmark.learning.local.classifier.choice import LocalModels
+    from earmark.learning.local.classifier.choice import ClassifierLoader
 
 _MOST_OWNERS = 10_000
 _STAND_INS = ("earmark.testing", "langchain_core.language_models.fake")  # The modules of their classes.
 
 
 def is_capable(model: object) -> bool:
+    """Whether a chat model can be a learner: any but a very small one, or a fake one for tests."""
     kinds = type(client_of(model)).__mro__
     return not (is_small(model) or any(kind.__module__.startswith(_STAND_INS) for kind in kinds))
 
 
 class Learners:
+    """The learner of each owner in one open Memory, and the worker that runs them."""
+
     def __init__(self, learner: object, *, with_classifier: bool) -> None:
         """`learner` is as `Memory.open` got it. EARMARK_LEARNING overrides `with_classifier`."""
         if not (learner in ("auto", "local") or isinstance(learner, Runnable)):
@@ -76,10 +79,10 @@ class Learners:
         return self._opened.enter_context(open_model(str(self._wanted))).chat
 
     @cached_property
-    def local(self) -> "LocalModels":
-        from earmark.learning.local.classifier.choice import LocalModels
+    def local(self) -> "ClassifierLoader":
+        from earmark.learning.local.classifier.choice import ClassifierLoader
 
-        return LocalModels(wanted=self._with_classifier)
+        return ClassifierLoader(wanted=self._with_classifier)
 
     @property
     def closing(self) -> bool:

@@ -83,7 +83,7 @@ def enqueue_unread(database: Database, sql: Sql, owner: str) -> None:
 
 
 def without_skimming(sql: Sql, owner: str, rows: Sequence[Queued]) -> list[Queued]:
-    """Take back the facts that rules gave for now, as the reader that was missing is about to read these messages."""
+    """Delete the facts that rules saved while the model or classifier was missing. That is about to read these."""
     for thread_id in {each.thread_id for each in rows if each.state == "skimmed"}:
         skimmed = {each.said for each in rows if each.state == "skimmed" and each.thread_id == thread_id}
 

@@ -54,7 +54,7 @@ _TIMEOUT = 900  # Seconds. A client with no timeout of its own must not hold the
 _REPLY_TOKENS = 8_192
 _REPLY_LIMITS = ("max_tokens", "max_output_tokens", "num_predict")  # As each client names it.
 _OLLAMA_WINDOW = 4_096  # Its default. It cuts a longer prompt without an error.
-_TAKE_SCHEMAS = [PROVIDERS[name] for name in ("anthropic", "azure_openai", "google_genai", "ollama", "openai")]
+_SCHEMA_PROVIDERS = [PROVIDERS[name] for name in ("anthropic", "azure_openai", "google_genai", "ollama", "openai")]
 
 
 class _Entry(BaseModel, coerce_numbers_to_str=True):
@@ -94,7 +94,7 @@ class Ending(_Entry):
     reason: EndReason | Literal["forget"] = "changed"
 
 
-def _list_of(required: list[str], **fields: Json) -> Json:
+def _list_schema(required: list[str], **fields: Json) -> Json:
     properties = {"message": {"type": "integer"}, "quote": _TEXT, **fields}
     entry = {"type": "object", "properties": properties, "required": ["message", "quote", *required]}
     return {"type": "array", "items": entry | {"additionalProperties": False}}
@@ -106,7 +106,7 @@ SCHEMA = {
     "title": "changes",
     "type": "object",
     "properties": {
-        "add": _list_of(
+        "add": _list_schema(
             ["text", "kind", "about"],
             text=_TEXT,
             kind=_TEXT | {"enum": [*get_args(Kind)]},
@@ -116,7 +116,7 @@ SCHEMA = {
             core={"type": "boolean"},
             **dict.fromkeys(("unit", "date", "expires", "id", "replaces", "corrects"), _TEXT),
         ),
-        "end": _list_of(["fact", "reason"], fact=_TEXT, reason=_TEXT | {"enum": [*get_args(EndReason), "forget"]}),
+        "end": _list_schema(["fact", "reason"], fact=_TEXT, reason=_TEXT | {"enum": [*get_args(EndReason), "forget"]}),
     },
     "required": ["add", "end"],
     "additionalProperties": False,
@@ -147,7 +147,7 @@ class Reader:
     def __init__(self, model: Model) -> None:
         self.model = model
         self._client = client_of(model)
-        self._takes_schema = provider_of(self._client) in _TAKE_SCHEMAS
+        self._takes_schema = provider_of(self._client) in _SCHEMA_PROVIDERS
 
     @property
     def name(self) -> str:
@@ -172,7 +172,7 @@ class Reader:
             # In a thread of its own, the call is no part of the run that may be waiting for it.
             answer = Daemons().submit(self._invoke, request).result(_TIMEOUT)
         except Exception as error:  # Each provider has its own errors.
-            raise _kind_of(error)(f"the learner failed: {describe_failure(error, self._client)}") from error
+            raise _error_class_for(error)(f"the learner failed: {describe_failure(error, self._client)}") from error
         if usage := getattr(answer, "usage_metadata", None):
             return answer, usage["input_tokens"], usage["output_tokens"]
         return answer, sum(map(count_message, request)), count_message(answer)
@@ -200,12 +200,12 @@ def _with_room_to_reply(client: Any) -> Model:
 
 def _with_schema(client: Any) -> Model:
     """Without LangChain's parser, which closes JSON that was cut off, and drops the usage."""
-    takes_schema = provider_of(client) in _TAKE_SCHEMAS
+    takes_schema = provider_of(client) in _SCHEMA_PROVIDERS
     model: Model = client.with_structured_output(SCHEMA, method="json_schema").first if takes_schema else client
     return model
 
 
-def _kind_of(error: Exception) -> type[ModelError]:
+def _error_class_for(error: Exception) -> type[ModelError]:
     names = " ".join(kind.__name__ for kind in type(error).__mro__)
     if overflow_limit(error) is not None or is_rejection(error) or "FinishReason" in names or "Refusal" in names:
         return Unreadable

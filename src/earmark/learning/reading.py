@@ -20,8 +20,8 @@ from earmark.stores.backend import Sql
 from earmark.stores.queue import Queued
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 30, 900  # Seconds to back off. It doubles with each failure in a row.
-_SET_ASIDE = 3600  # Seconds before a message that the model failed on is tried again. It doubles too.
-_MOST_SUSPECTS = 8
+_SET_ASIDE_SECONDS = 3600  # Seconds before a message that the model failed on is tried again. It doubles too.
+_MOST_FAILED_IN_A_ROW = 8
 _MOST_REREADS = 3
 _POLL = 0.05
 
@@ -41,7 +41,7 @@ class Consolidation:
 
 @contextmanager
 def claimed(database: Database, owner: str, *, wait: bool) -> Iterator[bool]:
-    """One worker at a time reads an owner's queue, which keeps the order. A dead process's claim ends at once."""
+    """Lock an owner's queue, so that it is read in order. Yields False if another worker has it, unless `wait`."""
     while not (lock := database.backend.try_lock(f"learn:{owner}")) and wait:
         time.sleep(_POLL)
     try:
@@ -52,7 +52,7 @@ def claimed(database: Database, owner: str, *, wait: bool) -> Iterator[bool]:
 
 
 class Pass:
-    """One go at the messages that wait now. The caller has `claimed` the queue."""
+    """One pass over the messages that wait now. Run it inside `claimed`."""
 
     def __init__(self, database: Database, owner: str, reader: Reader, progress: Progress | None = None) -> None:
         self._database, self._owner, self._reader, self._progress = database, owner, reader, progress
@@ -85,7 +85,7 @@ class Pass:
     def _work_through(self, todo: deque[list[Queued]], failures: int, total: int) -> ModelError | None:
         """Halve a batch that fails until the message at fault stands alone. Return the error of any set aside.
 
-        Such a suspect is set aside only once a later batch is read: until then the fault may be the model's.
+        That message is set aside only once a later batch succeeds. Until then, the model itself may be at fault.
         """
         suspects: list[Queued] = []
         error: ModelError | None = None
@@ -97,14 +97,14 @@ class Pass:
                 raise
             except ModelError as failure:
                 if not (failures or rows[0].retry_at or isinstance(failure, Unreadable)):
-                    raise  # One failure of another kind may be chance.
+                    raise  # A first timeout or server error may be chance, so back off before halving.
                 if len(rows) > 1:
                     todo.extendleft([rows[len(rows) // 2 :], rows[: len(rows) // 2]])
                     continue
                 error = failure
                 if rows[0].retry_at:
                     self._set_aside(rows)
-                elif len(suspects := suspects + rows) > min(failures + 1, _MOST_SUSPECTS):
+                elif len(suspects := suspects + rows) > min(failures + 1, _MOST_FAILED_IN_A_ROW):
                     raise
             else:
                 self._set_aside(suspects)
@@ -119,7 +119,7 @@ class Pass:
 
     def _set_aside(self, rows: Sequence[Queued]) -> None:
         for row in rows:
-            retry_at = self._database.now().timestamp() + _SET_ASIDE * 2 ** min(row.tries, 8)
+            retry_at = self._database.now().timestamp() + _SET_ASIDE_SECONDS * 2 ** min(row.tries, 8)
             with self._database.backend.write(self._owner) as sql:
                 queue.update(sql, [row._replace(tries=row.tries + 1, retry_at=retry_at)])
 
@@ -144,7 +144,7 @@ class Pass:
                 queue.note_call(sql, self._owner, *tokens)
             changes = changes_in(answer)
         with database.backend.write(self._owner) as sql:
-            if not self._stands(sql, rows, batch):
+            if not self._is_unchanged(sql, rows, batch):
                 return None
             outcome = Applier(sql, self._owner, batch, database.now()).apply(changes)
             again = [each._replace(tries=1) for each in rows if each in outcome.misread and not each.tries]
@@ -158,7 +158,8 @@ class Pass:
         log.event("learn", self._owner, None, messages=len(rows), **counts)
         return again
 
-    def _stands(self, sql: Sql, rows: list[Queued], batch: Batch) -> bool:
+    def _is_unchanged(self, sql: Sql, rows: list[Queued], batch: Batch) -> bool:
+        """Whether the messages and facts that the learner was sent are all still there, word for word."""
         facts = knowledge.facts(sql, Access(self._owner).reads("facts"))
         words = [(each.text, each.reply, each.earlier) for each in batches.unread(sql, rows, facts)]
         if words != [(each.text, each.reply, each.earlier) for each in batch.messages]:

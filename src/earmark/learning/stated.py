@@ -38,6 +38,8 @@ class Sentence(NamedTuple):
 
 @dataclass
 class Stated:
+    """What one message says in the user's own voice."""
+
     preferences: list[StatedPreference] = field(default_factory=list)  # In the order given.
     stopped: list[StatedPreference] = field(default_factory=list)  # Values that the user calls off.
     disliked: list[StatedPreference] = field(default_factory=list)  # Formats that they say they do not like.

@@ -32,7 +32,7 @@ def status(database: Database, owner: str) -> Learning:
         why = "no chat model is at hand to read them" if for_model else "the local models have not been downloaded yet"
     else:
         minutes = timing.IDLE_SECONDS // 60
-        usual = f"a batch starts at {timing.ENOUGH} messages, in a new thread, or after {minutes} idle minutes"
+        usual = f"a batch starts at {timing.BATCH_MESSAGES} messages, in a new thread, or after {minutes} idle minutes"
         why = progress.error or usual
     learned = [each.fact for each in reversed(records) if each.fact.source in ("model", "user")][:_LISTED]
     cost = progress.calls, progress.input_tokens, progress.output_tokens

@@ -19,11 +19,11 @@ from earmark.stores import queue
 from earmark.stores.queue import Queued
 from earmark.types import microseconds
 
-ENOUGH = 20  # Messages for a batch in steady chat.
+BATCH_MESSAGES = 20  # Messages for a batch in steady chat.
 IDLE_SECONDS = 300
-PROMISE_SECONDS = 60  # How long a call waits for a request to remember or forget to be read.
+URGENT_SECONDS = 60  # How long a call waits for a request to remember or forget to be read.
 _SETTLE_SECONDS = 2  # Messages that are added in a burst are a backlog, which is cheaper to read in large batches.
-_BURST = 200
+_BURST = 200  # How many of the newest such messages are looked at.
 
 # The reading of a plain request to remember or forget, which the call waits for once its reply is out.
 Promise = Future[None] | None
@@ -43,15 +43,15 @@ def after_messages(database: Database, owner: str, *, burst: bool = False) -> Pr
         _read_locally(database, owner)
         return None
     with database.backend.quick_read() as sql:
-        rows = queue.waiting(sql, owner, newest=_BURST if burst else ENOUGH)
+        rows = queue.waiting(sql, owner, newest=_BURST if burst else BATCH_MESSAGES)
     if rows:
         _when_idle(database, owner)
     # In a burst, a request that was made long ago is only a part of the backlog.
-    recent = microseconds(database.now()) - PROMISE_SECONDS * 10**6
+    recent = microseconds(database.now()) - URGENT_SECONDS * 10**6
     if any(each.urgent and each.said > recent for each in rows) if burst else any(each.urgent for each in rows[-1:]):
         promise: Future[None] = Future()
         promise.set_running_or_notify_cancel()  # A caller who stops waiting does not stop the reading.
-        database.learners.worker.schedule(promise, 0, partial(_keep_promise, database, owner, promise))
+        database.learners.worker.schedule(promise, 0, partial(_read_urgently, database, owner, promise))
         return promise
     if _is_due(rows):
         delay = _SETTLE_SECONDS if burst and sum(each.size for each in rows) < BATCH_TOKENS else 0
@@ -62,18 +62,18 @@ def after_messages(database: Database, owner: str, *, burst: bool = False) -> Pr
 def wait_for(promise: Promise) -> None:
     if promise:
         with suppress(TimeoutError):
-            promise.result(PROMISE_SECONDS)
+            promise.result(URGENT_SECONDS)
 
 
 async def await_for(promise: Promise) -> None:
     if promise:
-        await asyncio.wait([asyncio.wrap_future(promise)], timeout=PROMISE_SECONDS)
+        await asyncio.wait([asyncio.wrap_future(promise)], timeout=URGENT_SECONDS)
 
 
 def _is_due(rows: Sequence[Queued]) -> bool:
     """Enough has gathered, the user has opened another thread, or they have come back to unread messages."""
     rows = [each for each in rows if not each.retry_at]
-    if len(rows) >= ENOUGH or sum(each.size for each in rows) >= BATCH_TOKENS:
+    if len(rows) >= BATCH_MESSAGES or sum(each.size for each in rows) >= BATCH_TOKENS:
         return True
     return any(
         (later.thread != earlier.thread and later.position <= 1) or later.said - earlier.said > IDLE_SECONDS * 10**6
@@ -89,7 +89,7 @@ def _when_idle(database: Database, owner: str, delay: float | None = None) -> No
 def _in_background(database: Database, owner: str, *, idle: bool, wait: bool = False) -> None:
     with reading.claimed(database, owner, wait=wait) as mine:
         with database.backend.quick_read() as sql:
-            rows, retry_at = queue.waiting(sql, owner, newest=ENOUGH), queue.progress(sql, owner).retry_at
+            rows, retry_at = queue.waiting(sql, owner, newest=BATCH_MESSAGES), queue.progress(sql, owner).retry_at
         if not (rows and (reader := database.learners.reader(owner))):
             return
         if not mine or retry_at > database.now().timestamp():
@@ -103,7 +103,7 @@ def _in_background(database: Database, owner: str, *, idle: bool, wait: bool = F
                 _when_idle(database, owner, max(retry_at - database.now().timestamp(), 0) or None)
 
 
-def _keep_promise(database: Database, owner: str, promise: Future[None]) -> None:
+def _read_urgently(database: Database, owner: str, promise: Future[None]) -> None:
     try:
         _in_background(database, owner, idle=True, wait=True)
     finally:

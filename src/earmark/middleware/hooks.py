@@ -99,7 +99,7 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         self.tools = make_memory_tools() if memory_tools else []
 
     def _agent(self, request: _Request) -> Agent:
-        """The host may change its model, tools or prompt on any call."""
+        """The host may change its model, tools or prompt on any call, so the Agent is reused only while they stay."""
         if self._latest:
             last, agent = self._latest
             same = last.model is request.model and last.system_message == request.system_message

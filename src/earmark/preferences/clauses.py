@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-Reach = Literal["saved", "thread", "turn"]
+Reach = Literal["saved", "thread", "turn"]  # How long a statement is meant to hold.
 
 _CHAT = r"(?:conversation|chat|thread|session|discussion)"
 _WORKPIECE = (

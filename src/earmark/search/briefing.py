@@ -39,8 +39,8 @@ def briefing(database: Database, access: Access, text: str, tokens: int) -> str:
     head = selection.head_facts(facts, now)
     shown = layout.fitting_facts([each.shown for each in head], room(_FACTS), zone)
     left = room() - sum(map(prompt.size, prompt.fact_sections(shown, zone))) - prompt.size(prompt.PAGES)
-    blank = selection.view_at(facts, "", now, int(left * _PAGES), can_read_on=False)
-    found = selection.select(database, access, facts, text, blank, shown=[each for each in head if each.shown in shown])
+    view = selection.view_at(facts, "", now, int(left * _PAGES), can_read_on=False)
+    found = selection.select(database, access, facts, text, view, shown=[each for each in head if each.shown in shown])
     pages = prompt.section(prompt.PAGES, [*found.pages.values()])
     shown = layout.fitting_facts([*shown, *(each.shown for each in found.facts)], room() - prompt.size(pages), zone)
     sections += [*map(prompt.defused, prompt.fact_sections(knowledge.by_time(shown), zone)), pages]

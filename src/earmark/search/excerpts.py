@@ -27,8 +27,8 @@ from earmark.types import Excerpt
 
 _CANDIDATES = 8
 _FACTS, _CLOSEST_FACTS = 3, 30  # A search looks at the 30 closest facts, and returns up to 3.
-_BESIDE_PAGES, _BESIDE_SURE_PAGES = 600, 250  # Tokens.
-_COVERED_CHARS = 400
+_BESIDE_PAGES, _BESIDE_SURE_PAGES = 600, 250  # The tokens for excerpts, if pages are shown too.
+_COVERED_CHARS = 400  # A longer message may say more than the facts that it gave.
 _LEFT_OFF_MESSAGES, _LEFT_OFF_TOKENS = 6, 90
 
 
@@ -74,7 +74,7 @@ def unasked(
 ) -> Unasked:
     """`shown` has the ids of the window's messages. `opening` says that the query is a thread's first message.
 
-    Excerpts are for what no fact covers. So `beside` pages they get less room, and leave out what gave those pages.
+    Excerpts are for what no fact covers. So `beside` pages they get less room, and skip the pages' sources.
     """
     now = database.now().astimezone(zone)
     if beside.pages and not asks_for_reply(query):

@@ -15,7 +15,7 @@ from earmark.types import Entry
 # Raise this with any change to what `parts_of` or `terms_of` return. Stored indexes are then brought up to date.
 INDEX_VERSION = 2
 
-SHORTEST = 400
+SHORTEST = 400  # The least characters in a passage of a long message.
 WHOLE = 560  # A message up to this long is one passage.
 _REACH = 50  # How far past SHORTEST a passage runs to finish its sentence.
 _OVERLAP = 160

@@ -80,8 +80,8 @@ class Merger:
     def conversation(self, given: ImportedThread) -> Outcome:
         database, origin = self._database, given.origin
         with database.backend.read() as sql:
-            while not given.native and (parting := self._parting(sql, self.thread_id(sql, origin), given)):
-                origin = fingerprint(origin, parting)
+            while not given.native and (divergence := self._divergence(sql, self.thread_id(sql, origin), given)):
+                origin = fingerprint(origin, divergence)
             thread_id = self.thread_id(sql, origin)
         with database.locks.hold(thread_id), database.backend.write(self._user) as sql:
             new = threads.find(sql, thread_id) is None
@@ -119,7 +119,7 @@ class Merger:
             )
         return replace(given, entries=[*kept.values()])
 
-    def _parting(self, sql: Sql, thread_id: str, given: ImportedThread) -> str | None:
+    def _divergence(self, sql: Sql, thread_id: str, given: ImportedThread) -> str | None:
         """Where a plain list stops being the thread that has its name and opening, if it is another conversation."""
         ids = [str(entry.message.id) for entry in given.entries]
         if not (ids and ids[0].startswith(UNNUMBERED) and (thread := threads.find(sql, thread_id))):

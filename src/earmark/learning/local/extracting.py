@@ -18,8 +18,8 @@ from earmark.preferences.clauses import Reach
 if TYPE_CHECKING:
     from earmark.learning.local.classifier.weights import Classifier
 
-# How sure the classifier must be. A pattern is evidence too. Each further sentence is one more chance of a mistake,
-# and a long message is more often a task or a paste.
+# How sure the classifier must be of a fact: least if a pattern agrees, and more as the message grows, since a long
+# one is more often a task or a paste.
 _KEEP_IF_PLAIN, _KEEP_ALONE, _KEEP, _KEEP_IF_LONGER, _KEEP_IF_DOUBTFUL = 0.15, 0.4, 0.5, 0.7, 0.95
 _SHORT_MESSAGE_CHARS, _LONG_MESSAGE_CHARS = 150, 400
 _GREETING_CHARS = 16
@@ -67,7 +67,7 @@ def findings(
 
 
 def is_someone_else(message: str, known: Sequence[OldFact], *, in_doubt: bool = False) -> bool:
-    """Whether the message gives another name, home, job or age than the known one, and is not plainly news of it."""
+    """Whether "I" may not be the user: it gives another name, home, job or age, and tells of no change."""
     statements = read_statements(message)
     for index, each in enumerate(statements):
         topic = fact_topic(each.text)
@@ -86,7 +86,7 @@ def is_someone_else(message: str, known: Sequence[OldFact], *, in_doubt: bool = 
 
 
 def _is_known(words: str, known: Sequence[OldFact]) -> bool:
-    """ "We finally moved to York" is no news that ends "I live in York"."""
+    """Whether it only repeats a known fact, as "We finally moved to York" does "I live in York"."""
     topic, value = fact_topic(words), changes.key_terms(words) - changes.DETAILS
     alike = (old.words for old in known if old.topic == topic and not changes.is_negative(old.words))
     return bool(value) and topic in _IDENTITY and value in (changes.key_terms(each) - changes.DETAILS for each in alike)

@@ -10,7 +10,7 @@ from earmark.learning.local.wording.changes import key_terms
 
 class OldFact:
     def __init__(self, record: Record) -> None:
-        # A copy, so that this object does not keep alive the key that it is cached under.
+        # A copy: the record itself is this object's key in the weak cache below, and would never be freed.
         self.record = Record(record.namespace, record.id, record.revisions)
         self.namespace, self.fact, self.order = record.namespace, record.fact, record.order
         self._stated, self.speaker = record.stated, record.stated.speaker

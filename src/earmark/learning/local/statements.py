@@ -99,7 +99,7 @@ class _Span:
     reach: Reach
     form: Form
     words: str  # Of its first clause.
-    alone: bool
+    alone: bool  # It joins no neighbour, since it may have to be replaced by itself.
 
 
 def _statements(

@@ -32,7 +32,7 @@ class _MarksCache(_Client):
 
 def adapted(model: Model) -> Model:
     """For a conversation, whose next request will begin with this one."""
-    return with_each_client(model, lambda client: _twin(client, _conversation_rules(client)))
+    return with_each_client(model, lambda client: _with_rules(client, _conversation_rules(client)))
 
 
 def for_one_call(model: Model) -> Model:
@@ -40,7 +40,7 @@ def for_one_call(model: Model) -> Model:
 
     It is never sent again, so cache marks would only add to its cost.
     """
-    return with_each_client(without_tools(model), lambda client: _twin(client, privacy_mixins(client)))
+    return with_each_client(without_tools(model), lambda client: _with_rules(client, privacy_mixins(client)))
 
 
 def _conversation_rules(client: Any) -> tuple[type, ...]:
@@ -50,16 +50,16 @@ def _conversation_rules(client: Any) -> tuple[type, ...]:
     return (_MarksCache,)
 
 
-def _twin(client: Any, mixins: tuple[type, ...]) -> Any:
+def _with_rules(client: Any, mixins: tuple[type, ...]) -> Any:
     """The client with these rules, in place of any that it was given before."""
     kind: type = vars(type(client)).get("__unadapted__", type(client))
     if not mixins and kind is type(client):
         return client
-    twin = client.model_copy()
+    copy = client.model_copy()
     # A subclass, since other middleware checks the client's class. It shares the fields, to see later changes to them.
-    object.__setattr__(twin, "__class__", _subclass(kind, mixins))
-    object.__setattr__(twin, "__dict__", vars(client))
-    return twin
+    object.__setattr__(copy, "__class__", _subclass(kind, mixins))
+    object.__setattr__(copy, "__dict__", vars(client))
+    return copy
 
 
 @cache

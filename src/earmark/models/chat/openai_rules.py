@@ -22,7 +22,7 @@ else:
 _GPT = re.compile(r"gpt-(\d+)(?:\.(\d+))?(?:-|$)")
 _RECENT = (5, 6)
 _RANDOM_ID = re.compile(r"[\da-f]{8}-[\da-f]{4}-4[\da-f]{3}-[\da-f]{4}-[\da-f]{12}")
-_LESSONS = 2  # What a server can correct in one call: the API, and the cache key.
+_CORRECTIONS = 2  # What a server can correct in one call: the API, and the cache key.
 _SIGNATURES = "thought_signatures"
 # Google's value for a call that has no signature, because another model made it or an earlier release stored it.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
@@ -73,22 +73,22 @@ class _RecentGpt(_Client):
     """
 
     def invoke(self, input: Any, config: Any = None, **options: Any) -> AIMessage:
-        for _ in range(_LESSONS):
+        for _ in range(_CORRECTIONS):
             client = self._on_best_api(options)
             try:
                 return super(_RecentGpt, client).invoke(input, config, **options)
             except Exception as error:
-                if not self._learns_from(error, switched=client is not self):
+                if not self._corrects_after(error, switched=client is not self):
                     raise
         return super(_RecentGpt, self._on_best_api(options)).invoke(input, config, **options)
 
     async def ainvoke(self, input: Any, config: Any = None, **options: Any) -> AIMessage:
-        for _ in range(_LESSONS):
+        for _ in range(_CORRECTIONS):
             client = self._on_best_api(options)
             try:
                 return await super(_RecentGpt, client).ainvoke(input, config, **options)
             except Exception as error:
-                if not self._learns_from(error, switched=client is not self):
+                if not self._corrects_after(error, switched=client is not self):
                     raise
         return await super(_RecentGpt, self._on_best_api(options)).ainvoke(input, config, **options)
 
@@ -110,7 +110,7 @@ class _RecentGpt(_Client):
         include = [*(self.include or ()), "reasoning.encrypted_content"]
         return self.model_copy(update={"use_responses_api": True, "include": include})
 
-    def _learns_from(self, error: Exception, *, switched: bool) -> bool:
+    def _corrects_after(self, error: Exception, *, switched: bool) -> bool:
         if refuses_cache_key(error):
             _takes_no_cache_key.add(self._endpoint())
             return True

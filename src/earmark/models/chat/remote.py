@@ -20,16 +20,16 @@ _CUSTOM_WAIT = 300.0
 _CONNECT_WAIT = 10.0
 _RETRIES = 2
 
-_PATIENT = {"timeout": _HOSTED_WAIT, "max_retries": _RETRIES}
-_LIKE_OPENAI = _PATIENT | {"stream_usage": True, "stream_chunk_timeout": _HOSTED_WAIT}
+_WITH_TIMEOUT = {"timeout": _HOSTED_WAIT, "max_retries": _RETRIES}
+_LIKE_OPENAI = _WITH_TIMEOUT | {"stream_usage": True, "stream_chunk_timeout": _HOSTED_WAIT}
 # Several clients would wait for ever, or report no usage when they stream. One that is not listed keeps its defaults.
 _OPTIONS: dict[str, dict[str, Any]] = {
-    "anthropic": _PATIENT,
+    "anthropic": _WITH_TIMEOUT,
     "azure_openai": _LIKE_OPENAI,
-    "bedrock": _PATIENT | {"timeout": int(_HOSTED_WAIT)},
-    "bedrock_converse": _PATIENT | {"timeout": int(_HOSTED_WAIT)},
+    "bedrock": _WITH_TIMEOUT | {"timeout": int(_HOSTED_WAIT)},
+    "bedrock_converse": _WITH_TIMEOUT | {"timeout": int(_HOSTED_WAIT)},
     "deepseek": _LIKE_OPENAI,
-    "google_genai": _PATIENT | {"max_retries": _RETRIES + 1},  # It counts the first try.
+    "google_genai": _WITH_TIMEOUT | {"max_retries": _RETRIES + 1},  # It counts the first try.
     "ollama": {"client_kwargs": {"timeout": _CUSTOM_WAIT}},
 }
 

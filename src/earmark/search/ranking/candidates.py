@@ -10,7 +10,7 @@ from earmark.search.query.queries import Query
 from earmark.search.ranking.relevance import MARGIN, Relevance, Rule
 from earmark.search.ranking.repeats import demoted, telling_terms
 from earmark.search.ranking.scoring import DAY_BEFORE, LENT, WEEK_AFTER, Meaning, Ranking, Statistics
-from earmark.search.ranking.sources import Held, Source
+from earmark.search.ranking.sources import Source, TermsById
 from earmark.stores.backend import Sql
 from earmark.stores.index import passages
 from earmark.text.passages import ENDS_ASKING, Passage, code
@@ -20,7 +20,7 @@ _TRIES = 3
 
 
 class _Effort(NamedTuple):
-    postings: int  # For each term.
+    postings: int  # How many passages are read for each term.
     candidates: int  # From each source: keywords, meaning, dates.
     leaders: int  # Candidates whose neighbours are read.
 
@@ -135,10 +135,10 @@ class Lookup:
         by_person = passage.role == "user" or passage.speaker is not None
         return in_period or (not query.only_dates and ranking.passes(passage, relevance.touches, near=by_person))
 
-    def _postings(self, query: Query, speakers: Collection[int], *, thorough: bool) -> tuple[Statistics, Held]:
+    def _postings(self, query: Query, speakers: Collection[int], *, thorough: bool) -> tuple[Statistics, TermsById]:
         terms = [*map(code, query.terms)]
         holders: dict[int, float] = dict.fromkeys(terms, 0)
-        held: Held = {}
+        held: TermsById = {}
         for source in self._sources:
             counts, found = source.postings(terms, self._effort.postings, self._skip, thorough=thorough)
             holders = {term: count + counts[term] for term, count in holders.items()}
@@ -161,7 +161,7 @@ class Lookup:
     def _likeness(self, ids: list[int]) -> dict[int, float]:
         return {id_: value for source in self._sources for id_, value in source.likeness(ids).items()}
 
-    def _by_keyword(self, statistics: Statistics, held: Held) -> set[int]:
+    def _by_keyword(self, statistics: Statistics, held: TermsById) -> set[int]:
         weights = {term: statistics.weight(term) for term in statistics.holders}
         groups: dict[frozenset[int], list[int]] = defaultdict(list)
         for id_, terms in held.items():

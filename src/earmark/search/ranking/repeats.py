@@ -19,7 +19,7 @@ _COPIES = 3  # The user may say the same thing on several days, and each time ma
 _BARE = 6  # The most telling terms in a question that only asks.
 
 
-class Sorted(NamedTuple):
+class Demoted(NamedTuple):
     kept: list[Scored]  # Best first.
     copies: list[Passage]  # They say the same as one that is kept.
     repeats: set[int]  # The ids of the copies, the echoes and their replies.
@@ -50,7 +50,7 @@ def is_echo(passage: Passage, asked: Collection[int]) -> bool:
     return 2 * common > len(asked) and len(terms) - common <= spare
 
 
-def demoted(scored: Sequence[Scored], echoes: Collection[Passage]) -> Sorted:
+def demoted(scored: Sequence[Scored], echoes: Collection[Passage]) -> Demoted:
     """Take passages best first. Score echoes and their replies below the best of the others, and set copies aside."""
     after = {(each.thread, each.position + 1) for each in echoes}
     repeats = {
@@ -72,4 +72,4 @@ def demoted(scored: Sequence[Scored], echoes: Collection[Passage]) -> Sorted:
             kept.append((min(score, ceiling), passage))
         else:
             kept.append((score, passage))
-    return Sorted(sorted(kept, key=lambda pair: -pair[0]), copies, repeats | {each.id for each in copies})
+    return Demoted(sorted(kept, key=lambda pair: -pair[0]), copies, repeats | {each.id for each in copies})

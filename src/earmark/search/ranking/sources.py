@@ -12,7 +12,7 @@ from earmark.stores.index import passages
 from earmark.stores.index.passages import OWN, Owner, View
 from earmark.text.passages import Passage
 
-Held = dict[int, set[int]]  # For each passage's id, the query's terms that it is known to hold.
+TermsById = dict[int, set[int]]  # For each passage's id, the query's terms that it is known to hold.
 
 
 class VectorSearch(NamedTuple):
@@ -41,11 +41,11 @@ class Source:
 
     def postings(
         self, terms: Sequence[int], limit: int, skip: Collection[int], *, thorough: bool
-    ) -> tuple[dict[int, float], Held]:
+    ) -> tuple[dict[int, float], TermsById]:
         """Read the newest passages of each term. Also return about how many passages hold each term."""
         owner = self.owner
         holders: dict[int, float] = {}
-        held: Held = defaultdict(set)
+        held: TermsById = defaultdict(set)
         for term, ids in zip(terms, self._holding([[term] for term in terms], limit, skip), strict=True):
             holders[term] = len(ids)
             if len(ids) >= limit:

@@ -19,7 +19,7 @@ UNKNOWN = (
     "not an Earmark, ChatGPT or Claude.ai export, one from Claude Code, LibreChat, Open WebUI or mem0,"
     " or a list of messages with role and content"
 )
-_PATIENCE = 20  # Unknown records, such as a header line, that may come before the first known one.
+_MOST_UNKNOWN_FIRST = 20  # Unknown records, such as a header line, that may come before the first known one.
 
 
 class UnknownFormat(FormatError):
@@ -67,7 +67,7 @@ def _read(source: Source, advance: Callable[[int], None]) -> Iterator[Found]:
         elif not remembers and fields.get("conversations") != []:
             unknown, first_unknown = unknown + 1, first_unknown or stream.place
             mistake = mistake or mistaken.not_a_conversation(record)
-            if not known and unknown > _PATIENCE:
+            if not known and unknown > _MOST_UNKNOWN_FIRST:
                 break
         if not (messages or log):
             stream.release()

@@ -47,7 +47,7 @@ class ImportedThread:
 
 @dataclass(frozen=True)
 class Contents:
-    """Comes before the threads of an Earmark export."""
+    """What an Earmark export holds. It comes before the export's threads."""
 
     origins: dict[str, str]  # By the thread ids that the file uses.
     declarations: list[PreferenceSpec]
@@ -56,7 +56,7 @@ class Contents:
 
 @dataclass(frozen=True)
 class Lasting:
-    """Comes after the threads of an Earmark export."""
+    """The facts and preferences that belong to no thread. They come after the threads."""
 
     items: Items
     project: str | None = None

@@ -10,7 +10,7 @@ from earmark.memory import Memory, database_of
 from earmark.models.chat.choose import ChosenModel
 from earmark.web.api import reviewing, routes
 from earmark.web.api.errors import EXPECTED, error_response
-from earmark.web.api.gate import Gate
+from earmark.web.api.key_check import KeyCheck
 from earmark.web.inspector import routes as inspector
 
 
@@ -53,7 +53,7 @@ def server_app(
 
         app.state.build_mcp = build_mcp
         app.include_router(mcp.router)
-    app.add_middleware(Gate, database=database_of(memory), rate=rate)
+    app.add_middleware(KeyCheck, database=database_of(memory), rate=rate)
 
     @app.get("/healthz")
     def healthz() -> dict[str, str]:

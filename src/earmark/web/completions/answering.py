@@ -31,7 +31,7 @@ from earmark.text.tokens import count_tools
 from earmark.types import Json
 from earmark.user import UserMemory, owner_of
 from earmark.web.api.shapes import Message
-from earmark.web.completions.asked import Asked, as_stored, words_of
+from earmark.web.completions.asked import ChatRequest, as_stored, words_of
 from earmark.web.completions.fingerprints import Fingerprints, secret_of
 from earmark.web.completions.resent import History, is_blanked, stored_copy
 from earmark.workers import in_worker
@@ -45,7 +45,7 @@ _QUOTED = re.compile(r"^(USER|ASSISTANT): (.*?)(?=\n(?:USER: |ASSISTANT: |</chat
 class Reply:
     """The client sees one reply, however many calls of the model it took."""
 
-    asked: Asked
+    asked: ChatRequest
     on_text: Callable[[str], Awaitable[None]] | None = None
     text: str = ""
     parts: list[BaseMessage] = field(default_factory=list)
@@ -87,7 +87,7 @@ async def _leave_to_client(**_: object) -> None:
     interrupt(None)
 
 
-def _described_tools(asked: Asked) -> str:
+def _described_tools(asked: ChatRequest) -> str:
     return dumps(checked_value([[name, each.description, each.parameters] for name, each in asked.functions.items()]))
 
 
@@ -142,7 +142,8 @@ class Assistant:
             said = Message(role="assistant", content=reply.text, tool_calls=reply.calls())
             await in_worker(history.note_reply, placed.thread, str(reply.parts[-1].id), said)
 
-    async def aside(self, user: UserMemory, reply: Reply, *, is_task: bool) -> None:
+    async def without_memory(self, user: UserMemory, reply: Reply, *, is_task: bool) -> None:
+        """For a temporary chat, or a front end's own task, such as a title. Nothing is recalled or stored."""
         asked, chat = reply.asked, self._chosen.chat
         messages = [*([SystemMessage(asked.system)] if asked.system else []), *map(as_stored, asked.history)]
         if is_task and "</chat_history>" in (text := words_of(asked.history[-1])):

@@ -11,7 +11,7 @@ from earmark.errors import UsageError
 from earmark.text.inputs import checked_message
 from earmark.text.messages import MEMORY_TOOLS, text_of
 from earmark.types import Json
-from earmark.web.api.gate import header
+from earmark.web.api.key_check import header
 from earmark.web.api.shapes import Message
 
 TASK_MODEL = "earmark-task"
@@ -36,7 +36,7 @@ class StreamOptions(BaseModel):
     include_usage: bool | None = None
 
 
-class Asked(BaseModel):
+class ChatRequest(BaseModel):
     """Settings such as `temperature` are the server's, and are passed over. What would change the answer's shape is
     refused."""
 
@@ -110,7 +110,7 @@ def is_temporary(request: Request) -> bool:
     return (chat_of(request) or "").startswith(("temporary:", "local:")) or chat_of(request) == "local"
 
 
-def is_task(request: Request, asked: Asked) -> bool:
+def is_task(request: Request, asked: ChatRequest) -> bool:
     """Whether the front end wants a title, tags or the like for itself. An empty task header says that it does not."""
     if asked.model == TASK_MODEL or header(request, "x-earmark-task"):
         return True

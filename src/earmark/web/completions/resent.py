@@ -30,7 +30,7 @@ from earmark.web.api.shapes import Message
 from earmark.web.completions.asked import as_stored, holds_documents, words_of
 from earmark.web.completions.fingerprints import Fingerprints
 
-_CLIENTS = "sent-"  # Begins the id of each message that came from a client.
+_CLIENT_ID_PREFIX = "sent-"  # Begins the id of each message that came from a client.
 _SAME_OPENING = timedelta(minutes=10)  # Later, and with no chat id, the same first message opens another chat.
 _GO_ON = Message(role="user", content="Go on from exactly where you stopped, and repeat nothing.")
 
@@ -58,8 +58,8 @@ class History:
     ) -> None:
         self._database, self._owner, self._prints, self._chat = database, owner, prints, chat
         # A client that ends on a reply wants it continued, and will send both halves back as one.
-        self._begun = messages[-1] if messages[-1].role == "assistant" else None
-        self._messages = [_GO_ON, *messages, *([_GO_ON] if self._begun else [])]
+        self._unfinished_reply = messages[-1] if messages[-1].role == "assistant" else None
+        self._messages = [_GO_ON, *messages, *([_GO_ON] if self._unfinished_reply else [])]
         self._digests = ["", *map(prints.digest, self._messages[1:])]
         self._paths = prints.paths(chat, self._digests[1:])
         self._last = len(self._messages) - 1
@@ -89,8 +89,8 @@ class History:
 
     def note_reply(self, thread: ThreadRow, message_id: str, reply: Message) -> None:
         digests = self._digests[1:]
-        if self._begun:
-            reply = reply.model_copy(update={"content": words_of(self._begun) + words_of(reply)})
+        if self._unfinished_reply:
+            reply = reply.model_copy(update={"content": words_of(self._unfinished_reply) + words_of(reply)})
             digests = digests[:-2]
         digest = self._prints.digest(reply)
         path = self._prints.paths(self._chat, [*digests, digest])[-1]
@@ -116,11 +116,11 @@ class History:
     def _after(sql: Sql, thread: ThreadRow, position: int) -> list[Entry]:
         """The results of Earmark's own tools belong with the message that called them."""
         later = transcript.between(sql, thread, position + 1, thread.size) if position + 1 < thread.size else []
-        return [*dropwhile(lambda each: each.message.type == "tool" and not _is_clients(each), later)]
+        return [*dropwhile(lambda each: each.message.type == "tool" and not _is_from_client(each), later)]
 
     def _may_replace(self, number: int, own: list[Entry], turns: list[Entry], known: dict[str, list[Sent]]) -> bool:
         """Whether the history is surely a new version of the thread, whose later `turns` would be taken back."""
-        if not all(map(_is_clients, turns)):
+        if not all(map(_is_from_client, turns)):
             return False  # They were added in another way, so no client could bring them back.
         if self._chat:
             return number > 0 or len(turns) <= 1
@@ -136,19 +136,19 @@ class History:
         if thread is None:
             thread = self._database.open_thread(sql, self._owner, str(uuid4()), "user")
             sent.add(sql, thread, [(self._paths[0], "", "", 0)] if self._chat else [])
-        going = {(thread.id, each.position) for each in replaced}
-        new = self._sound(sql, anchor, going, known)
+        being_replaced = {(thread.id, each.position) for each in replaced}
+        new = self._to_store(sql, anchor, being_replaced, known)
         if replaced:
             self._take_back(sql, thread, replaced)
         for number, (message, learn) in new.items():
-            message.id = _CLIENTS + self._paths[number]
+            message.id = _CLIENT_ID_PREFIX + self._paths[number]
             edits.add_new(self._database, sql, thread, [(message, None)], learn=learn, resent=number < self._last)
         sent.add(sql, thread, [(self._paths[at], self._digests[at], str(new[at][0].id), 0) for at in new])
         last = new[self._last][0] if new else None
         return Placed(thread, last if last and last.type == "human" else None)
 
-    def _sound(
-        self, sql: Sql, anchor: int, going: set[tuple[str, int]], known: dict[str, list[Sent]]
+    def _to_store(
+        self, sql: Sql, anchor: int, being_replaced: set[tuple[str, int]], known: dict[str, list[Sent]]
     ) -> dict[int, tuple[BaseMessage, bool]]:
         """The messages after the anchor that may be stored, each with whether it has yet to be learned from."""
         found, numbers = {}, range(anchor + 1, self._last + 1)
@@ -158,7 +158,7 @@ class History:
         for number in numbers:
             given, is_last = self._messages[number], number == self._last
             rows = [*known[self._paths[number]], *by_digest[self._digests[number]]]
-            leaving = [row for row in rows if (row.thread_id, row.position) in going]
+            leaving = [row for row in rows if (row.thread_id, row.position) in being_replaced]
             if is_last and len(numbers) == 1 and not (leaving or known[self._paths[number]]):
                 rows = []  # It is said anew, though the words are the same.
             message, learn = None, True
@@ -167,7 +167,7 @@ class History:
                 is_new_turn = is_last and (self._last == 1 or not known[self._paths[number]])
                 learn = bool(leaving or is_new_turn) and not is_blanked(message)
             elif any(row.replaced for row in rows) or not (rows or (is_lost and given.role == "assistant")):
-                message = as_stored(given)  # Half a reply is not known, so it shares the fate of its question.
+                message = as_stored(given)  # A reply that was never stored is taken only if its question was.
                 message = message if is_last else returning.without_forgotten(sql, self._owner, message)
             elif is_last:
                 if known[self._paths[number]] and (self._chat or self._last > 1):
@@ -199,8 +199,8 @@ def _stored(rows: Sequence[Sent]) -> Sent | None:
     return next((row for row in rows if row.position is not None), None)
 
 
-def _is_clients(entry: Entry) -> bool:
-    return str(entry.message.id).startswith(_CLIENTS)
+def _is_from_client(entry: Entry) -> bool:
+    return str(entry.message.id).startswith(_CLIENT_ID_PREFIX)
 
 
 def _is_for_client(message: BaseMessage, client_tools: Collection[str]) -> bool:

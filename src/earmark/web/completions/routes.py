@@ -12,10 +12,10 @@ from starlette.types import Receive, Scope, Send
 
 from earmark.types import Json
 from earmark.web.api.errors import described
-from earmark.web.api.gate import filled_in
+from earmark.web.api.key_check import filled_in
 from earmark.web.api.users import current_user
 from earmark.web.completions.answering import Assistant, Reply
-from earmark.web.completions.asked import Asked, chat_of, is_task, is_temporary
+from earmark.web.completions.asked import ChatRequest, chat_of, is_task, is_temporary
 
 router = APIRouter(generate_unique_id_function=lambda route: route.name)
 _STREAM_HEADERS = [(b"content-type", b"text/event-stream"), (b"x-accel-buffering", b"no")]
@@ -27,13 +27,13 @@ async def models() -> Json:
 
 
 @router.post("/chat/completions")
-async def chat_completions(request: Request, asked: Asked, project: str | None = None) -> Response:
+async def chat_completions(request: Request, asked: ChatRequest, project: str | None = None) -> Response:
     """OpenAI's protocol. Send the whole history each time: it is stored once."""
     request.state.user = request.state.user or filled_in(asked.user)
     user = await current_user(request, project)
     assistant: Assistant = request.app.state.assistant
     if (task := is_task(request, asked)) or is_temporary(request):
-        return _Answer(asked, partial(assistant.aside, user, is_task=task))
+        return _Answer(asked, partial(assistant.without_memory, user, is_task=task))
     retry = request.headers.get("x-stainless-retry-count", "0") != "0"
     return _Answer(asked, partial(assistant.turn, user, project, chat_of(request), retry=retry))
 
@@ -41,7 +41,7 @@ async def chat_completions(request: Request, asked: Asked, project: str | None =
 class _Answer(Response):
     """It begins with the first word, so that an earlier failure has its own status. A hang-up cancels the work."""
 
-    def __init__(self, asked: Asked, fill: Callable[[Reply], Awaitable[None]]) -> None:
+    def __init__(self, asked: ChatRequest, fill: Callable[[Reply], Awaitable[None]]) -> None:
         super().__init__()
         self._asked, self._fill, self._begun = asked, fill, False
         self._head = {"id": f"chatcmpl-{uuid4().hex}", "created": int(time.time()), "model": "earmark"}

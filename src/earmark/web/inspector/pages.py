@@ -20,13 +20,13 @@ from earmark.web.inspector.viewer import Count, Viewer, Viewing, Words
 from earmark.web.inspector.words import folded
 
 SHOWN = 50
-_PREVIEWED, _EARLIER, _BARS = 3, 20, 31
+_PREVIEWED, _EARLIER, _BARS = 3, 20, 31  # The most facts on a page's card, earlier values of a fact, and chart bars.
 _GROUPS = ("fact", "item", "coming", "amount", "past")
 _ORIGIN = ("source", "quote", "time", "thread_id", "message_id")
 
 
-class _Book:
-    """One owner's facts as they stand on a day."""
+class _Listing:
+    """One owner's facts as they stand on a day, sorted and grouped by page, with a card that sums up each page."""
 
     def __init__(self, known: Facts, today: date) -> None:
         self.known, self.today = known, today
@@ -108,20 +108,20 @@ def _series(facts: Sequence[Fact], today: date) -> Iterable[Json]:
         yield {"unit": unit, "total": total, "count": len(amounts), "now": now, "goals": goals, "by": latest}
 
 
-def _book(viewer: Viewer, sql: Sql) -> _Book:
+def _listing(viewer: Viewer, sql: Sql) -> _Listing:
     access = Access(viewer.owner)
     known = knowledge.facts(sql, access.reads("facts"))
     today = viewer.database.now().astimezone(saved.zone(sql, access)).date()
-    return known.memo(f"book of {today}", lambda: _Book(known, today))
+    return known.memo(f"listing of {today}", lambda: _Listing(known, today))
 
 
 def pages(viewer: Viewing, query: Words = "", limit: Count = SHOWN) -> Json:
     """The name of every page, and `cards` for the first of those whose name holds the query."""
     with viewer.database.backend.read() as sql:
-        book = _book(viewer, sql)
-    cards = [each for each in book.cards if folded(query.strip()) in folded(each["name"])]
-    every = [{key: each[key] for key in ("id", "name", "count", "kind")} for each in book.cards]
-    return {"pages": every, "facts": len(book.holding), "cards": cards[:limit], "total": len(cards)}
+        listing = _listing(viewer, sql)
+    cards = [each for each in listing.cards if folded(query.strip()) in folded(each["name"])]
+    every = [{key: each[key] for key in ("id", "name", "count", "kind")} for each in listing.cards]
+    return {"pages": every, "facts": len(listing.holding), "cards": cards[:limit], "total": len(cards)}
 
 
 def facts(
@@ -134,14 +134,14 @@ def facts(
 ) -> Json:
     """The facts of one page or of all, that hold or that have `ended`. `order` may go by when they were last said."""
     with viewer.database.backend.read() as sql:
-        book, now = _book(viewer, sql), viewer.database.now()
-        found = book.rows if page is None else book.pages.get(page, [])
+        listing, now = _listing(viewer, sql), viewer.database.now()
+        found = listing.rows if page is None else listing.pages.get(page, [])
         if wanted := folded(query).split():
             found = [each for each in found for text in [_searched(each)] if all(word in text for word in wanted)]
-        holding = sum(each in book.holding for each in found)
-        rows = [each for each in found if (each not in book.holding if ended else book.is_listed(each, now))]
+        holding = sum(each in listing.holding for each in found)
+        rows = [each for each in found if (each not in listing.holding if ended else listing.is_listed(each, now))]
         if order != "natural":
-            rows.sort(key=lambda each: (book.said[each], each.id), reverse=order == "newest")
+            rows.sort(key=lambda each: (listing.said[each], each.id), reverse=order == "newest")
         offset = min(offset, max(0, len(rows) - 1) // SHOWN * SHOWN)
         hidden = {
             name: knowledge.facts(sql, Access(owner).reads("facts")).overridden
@@ -149,25 +149,25 @@ def facts(
             if (name := project_of(owner))
         }
     return {
-        "page": next((each for each in book.cards if each["id"] == page), None),
+        "page": next((each for each in listing.cards if each["id"] == page), None),
         "counts": {"holding": holding, "ended": len(found) - holding},
-        "rows": [_row(book, each, hidden) for each in rows[offset : offset + SHOWN]],
-    } | {"total": len(rows), "offset": offset, "size": SHOWN, "today": book.today}
+        "rows": [_row(listing, each, hidden) for each in rows[offset : offset + SHOWN]],
+    } | {"total": len(rows), "offset": offset, "size": SHOWN, "today": listing.today}
 
 
 def _searched(record: Record) -> str:
     return folded(" ".join(text for each in record.values for text in (each.text, each.quote or "", *each.about)))
 
 
-def _row(book: _Book, record: Record, hidden: dict[str, set[Record]]) -> Json:
-    earlier = knowledge.by_time([*record.values[:-1], *book.replaced.get(record.id, ())])
-    successor = book.known.get(record.fact.replaced_by or "")
+def _row(listing: _Listing, record: Record, hidden: dict[str, set[Record]]) -> Json:
+    earlier = knowledge.by_time([*record.values[:-1], *listing.replaced.get(record.id, ())])
+    successor = listing.known.get(record.fact.replaced_by or "")
     return vars(record.fact) | {
         "project": project_of(record.namespace.user),
         "pages": [{"id": _page_id(name), "name": name} for name in record.fact.about],
-        "group": book.group(record.fact),
-        "holds": record in book.holding,
-        "said": book.said[record],
+        "group": listing.group(record.fact),
+        "holds": record in listing.holding,
+        "said": listing.said[record],
         "tellings": [{name: getattr(each, name) for name in _ORIGIN} for each in record.spans[-1].tellings],
         "filed": record.is_filed,
         "earlier": earlier[: -_EARLIER - 1 : -1],

@@ -23,7 +23,7 @@ HEADERS = {
 }
 
 
-class Gate:
+class TokenCheck:
     def __init__(self, app: ASGIApp, token: str, port: int, user_id: str) -> None:
         self._app, self._token, self._user_id = app, token, user_id
         self._hosts = {f"{name}:{port}".removesuffix(":80") for name in ("127.0.0.1", "localhost")}

@@ -33,7 +33,7 @@ def threads(viewer: Viewing, query: Words = "", limit: Count = 100) -> Json:
 
 
 def match(viewer: Viewing, thread_id: str, query: Words, index: int = 0) -> Json | None:
-    """One of a thread's matches, counted round from its first."""
+    """One of a thread's matches. The `index` wraps around."""
     with viewer.reading(thread_id) as (sql, thread):
         query = clipped(query).strip()
         return _match(sql, thread, _hits(viewer, sql, thread.user, query).get(thread.key, []), query, index)

@@ -10,7 +10,7 @@ import uvicorn
 from earmark.errors import UsageError
 from earmark.memory import Memory
 from earmark.web.api.app import rest_app
-from earmark.web.inspector.protection import Gate
+from earmark.web.inspector.protection import TokenCheck
 
 MAX_BODY = 128 * 1024
 
@@ -34,7 +34,7 @@ class Server:
         port = self._socket.getsockname()[1]
         self.url = f"http://127.0.0.1:{port}/{token}/"
         config = uvicorn.Config(
-            Gate(app, token, port, user_id),
+            TokenCheck(app, token, port, user_id),
             log_config=None,
             access_log=False,  # It would hold the token.
             lifespan="off",

@@ -106,10 +106,10 @@ def _shortened(sql: Sql, thread: ThreadRow, request: Replay) -> Iterator[Json]:
 
 
 def _sizes(receipt: Json, index: int) -> Json:
-    """A plan has the `tokens` of each part only for its last request. Each plan but the turn's first began at a cut.
+    """A plan has the `tokens` of each part only for its last request.
 
-    The first may be the previous turn's, and only the turn's last cut is on record. `cut` is False where that is all
-    that is known, and None where the request surely was no cut.
+    `cut` is why the request was built afresh, or None if it was not. It is False if nobody can tell: a turn's first
+    plan may come from the turn before, and a receipt names only the turn's last cut.
     """
     plans = [plan for plan in receipt["sent"] if plan["requests"]]
     marks = [(plan, mark) for plan in plans for mark in plan["requests"]]

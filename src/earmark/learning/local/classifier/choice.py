@@ -17,7 +17,7 @@ _RETRY_SECONDS = 600
 _SEMANTIC_EXTRA = ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "tokenizers")
 
 
-class LocalModels:
+class ClassifierLoader:
     def __init__(self, *, wanted: bool) -> None:
         self.classifier: Classifier | None = None
         if wanted and all(map(find_spec, _SEMANTIC_EXTRA)):

@@ -34,7 +34,7 @@ def _check_size(size: int) -> None:
         raise HTTPException(413, f"the body is over {MAX_BODY // 2**20} MB: send less")
 
 
-class Gate:
+class KeyCheck:
     def __init__(self, app: ASGIApp, database: Database, rate: int) -> None:
         """`rate` is the most requests in a minute, for each key and user."""
         self._app, self._database, self._rate = app, database, rate
