@@ -114,6 +114,13 @@ def test_a_list_arrives_whole_and_what_ended_only_for_a_look_back(user, request_
     assert re.search(r"ENDED: done.*Milk", prompt) and re.search(r"ENDED: cancelled.*Stamps", prompt)
 
 
+def test_a_question_with_two_subjects_brings_both(user, request_for):
+    hear(user, "add twine")
+    spend(user, 3)
+    prompt = request_for("What is my total food spending, and what must I still shop for?")
+    assert "count 3" in prompt and "Twine" in prompt
+
+
 def test_a_page_is_chosen_by_meaning(user, request_for):
     user.remember("Olek cannot eat nuts or sesame in any food", about=["Olek"])
     user.remember("The car is a Skoda", about=["car"])

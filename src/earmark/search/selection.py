@@ -10,10 +10,10 @@ from earmark.database import Database
 from earmark.facts import views
 from earmark.facts.records import Facts, Record
 from earmark.facts.views import CALENDAR, NAMES, View
-from earmark.search.engine import BEARS_ON
+from earmark.search.engine import BEARS_ON, Closest
 from earmark.search.query.cues import looks_back
 from earmark.search.query.periods import days_asked
-from earmark.search.query.queries import clipped, need_of
+from earmark.search.query.queries import clipped, need_of, questions_in
 from earmark.text.chatter import chatter
 from earmark.text.ids import page_key
 from earmark.text.terms import content_terms
@@ -77,7 +77,7 @@ def select(
     blank = blank._replace(days=blank.days or days_asked(message, blank.today), past=blank.past or looks_back(message))
     if len(known) == len(facts.records) and not (blank.past or blank.days):
         return found
-    scored, by_name = database.search.closest_facts(access.user, facts, message, _CANDIDATES)
+    scored, by_name = _closest(database, access.user, facts, message)
     least = _LEAST[need_of(message)]
     by_name = {key: score for key, score in by_name.items() if score >= least or _is_named(key, content_terms(message))}
     bearing = {each: score for each, score in scored if score >= least and (each.is_current or blank.past)}
@@ -87,7 +87,8 @@ def select(
         return Selection(facts=found.facts[:_MOST_FACTS])
     if blank.days:
         _add(found, facts, blank._replace(key=CALENDAR, tokens=min(blank.tokens // 3, _CALENDAR_TOKENS)))
-    for key, score, is_named in _ranked_pages(facts, message, bearing, by_name, past=blank.past):
+    ranked, runners_up = _ranked_pages(facts, message, bearing, by_name, past=blank.past)
+    for key, score, is_named in ranked:
         records = facts.pages[key]
         if all(each in known and not (blank.past and each.past) for each in records if each.is_current or blank.past):
             continue
@@ -103,10 +104,28 @@ def select(
         if _add(found, facts, view):
             found.is_sure |= is_named or score >= _SURE
             known.update(each for each in records if each.fact.kind != "amount")
+    # A question may have a second subject. Short pages cost little, so they need not be among the best.
+    room = min(_WEAK_TOKENS, blank.tokens - sum(map(prompt.size, found.pages.values())))
+    for key in runners_up if least == _LEAST["personal"] and not blank.days else ():
+        records = {each for each in facts.pages[key] if each.is_current}
+        is_short = len(records) <= _MOST_FACTS and all(each.fact.kind != "amount" for each in records)
+        if is_short and records - known and _add(found, facts, view := blank._replace(key=key, tokens=room)):
+            room -= prompt.size(found.pages[view])
+            known.update(records)
     # Beside a page that plainly answers, stray facts from other pages would only distract.
     strays = (each for each in found.facts if each not in known and each.fact.kind != "amount")
     found.facts = [each for each in strays if not (each.is_filed and found.is_sure)][:_MOST_FACTS]
     return found
+
+
+def _closest(database: Database, user: str, facts: Facts, message: str) -> Closest:
+    """Each part of a double question is scored alone too, or the stronger would drown the other."""
+    records, names = dict[Record, float](), dict[str, float]()
+    for text in [*questions_in(message), message]:
+        found = database.search.closest_facts(user, facts, text, _CANDIDATES)
+        records |= {each: score for each, score in found.facts if score > records.get(each, 0)}
+        names |= {key: score for key, score in found.pages.items() if score > names.get(key, 0)}
+    return Closest(sorted(records.items(), key=lambda pair: -pair[1]), names)
 
 
 def _add(found: Selection, facts: Facts, view: View) -> bool:
@@ -117,9 +136,9 @@ def _add(found: Selection, facts: Facts, view: View) -> bool:
 
 def _ranked_pages(
     facts: Facts, message: str, bearing: dict[Record, float], by_name: dict[str, float], *, past: bool
-) -> list[tuple[str, float, bool]]:
-    """The key and score of each page that bears on the message, and whether the message names it. Best first."""
-    scores = {key: score + _NAME_BONUS for key, score in by_name.items() if score >= BEARS_ON}
+) -> tuple[list[tuple[str, float, bool]], list[str]]:
+    """The best pages, each with its score and whether the message names it, and the runners-up. Best first."""
+    scores = {key: score + _NAME_BONUS for key, score in by_name.items()}
     for record, score in bearing.items():
         if record.is_filed or (past and record.past):
             for key in map(page_key, record.fact.about):
@@ -131,7 +150,9 @@ def _ranked_pages(
     # A word in a page's name may mislead, so the page of the closest fact is never crowded out.
     closest = [page_key(name) for each in bearing if each.fact.kind != "amount" for name in each.fact.about][:1]
     chosen = [key for key in ranked if key in closest or _is_named(key, asked) or scores.get(key, 0) >= least]
-    return [(key, scores.get(key, 0), key in named) for key in chosen[:_MOST_PAGES] if key in facts.pages]
+    best = [key for key in chosen[:_MOST_PAGES] if key in facts.pages]
+    others = [key for key in ranked if key in facts.pages and key not in best]
+    return [(key, scores.get(key, 0), key in named) for key in best], others[:_MOST_PAGES]
 
 
 def _is_named(key: str, asked: set[str]) -> bool:

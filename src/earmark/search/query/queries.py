@@ -102,6 +102,13 @@ def need_of(message: str) -> Literal["none", "general", "personal"]:
     return "none" if message.rstrip().endswith((".", "!")) else "personal"
 
 
+def questions_in(message: str) -> list[str]:
+    """The parts of a message that asks two or three things. Otherwise none."""
+    parts = re.split(r"(?<=\?)\s+|,? and (?=wh|how)|, and ", message)
+    asking = [each for each in parts if stance_of(each) != "stating" and content_terms(each) - chatter()]
+    return asking if 2 <= len(asking) <= 3 else []
+
+
 def without_names(text: str, names: Collection[str]) -> str:
     """People seldom say their own name, so it only pulls a query's meaning towards greetings."""
     return " ".join(_NAME.sub(lambda word: "" if content_terms(word[1]) & {*names} else word[0], text).split())
