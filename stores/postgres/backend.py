@@ -18,7 +18,6 @@ from earmark.stores.postgres.adapters import Saver, Store
 from earmark.stores.postgres.connections import READ, WRITE, Connections
 from earmark.stores.postgres.keywords import TsVectors
 from earmark.stores.postgres.locks import SessionLocks
-from earmark.stores.postgres.migrations import MIGRATIONS
 from earmark.stores.postgres.server import Server
 
 _LIBRARIES = {"checkpoint_migrations": PostgresSaver.MIGRATIONS, "store_migrations": PostgresStore.MIGRATIONS}
@@ -50,7 +49,7 @@ class PostgresBackend:
                 PostgresSaver(connection).setup()
                 PostgresStore(connection).setup()
                 with self.write() as sql:
-                    schema.apply(sql, MIGRATIONS, self._pending(sql)[0])
+                    schema.apply(sql, self.kind, self._pending(sql)[0])
                 # The server may not have it, or the role may not add it.
                 with suppress(StorageError), self.write() as sql:
                     sql.run("CREATE EXTENSION IF NOT EXISTS vector")
@@ -83,7 +82,7 @@ class PostgresBackend:
         if encoding not in ("UTF8", "SQL_ASCII"):
             raise StorageError(f"{self.name} is encoded in {encoding}: create the database with ENCODING 'UTF8'")
         tables = self.tables(sql)
-        return schema.pending(sql, MIGRATIONS, tables, self.name), any(
+        return schema.pending(sql, self.kind, tables, self.name), any(
             table not in tables or sql.rows(f"SELECT COUNT(*) FROM {table}")[0][0] < len(migrations)
             for table, migrations in _LIBRARIES.items()
         )

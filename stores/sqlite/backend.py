@@ -19,7 +19,6 @@ from earmark.stores.sqlite.adapters import Saver, Store
 from earmark.stores.sqlite.connections import Connections
 from earmark.stores.sqlite.file_locks import try_file_lock
 from earmark.stores.sqlite.keywords import Fts5
-from earmark.stores.sqlite.migrations import MIGRATIONS
 from earmark.stores.sqlite.wiping import wipe
 
 
@@ -61,7 +60,7 @@ class SqliteBackend:
 
     def _pending(self) -> list[str]:
         with self.read() as sql:
-            return schema.pending(sql, MIGRATIONS, self.tables(sql), str(self._path))
+            return schema.pending(sql, self.kind, self.tables(sql), str(self._path))
 
     def _migrate(self) -> None:
         with closing(self._connections.connect()) as connection:
@@ -71,7 +70,7 @@ class SqliteBackend:
             SqliteStore(connection).setup()
         if pending := self._pending():
             with self.write() as sql:
-                schema.apply(sql, MIGRATIONS, pending)
+                schema.apply(sql, self.kind, pending)
 
     def tables(self, sql: Sql) -> set[str]:
         return {name for (name,) in sql.rows("SELECT name FROM sqlite_master WHERE type = 'table'")}
