@@ -78,7 +78,7 @@ def select(
     if len(known) == len(facts.records) and not (blank.past or blank.days):
         return found
     scored, by_name = _closest(database, access.user, facts, message)
-    least = _LEAST[need_of(message)]
+    least = _LEAST[need := need_of(message)]
     by_name = {key: score for key, score in by_name.items() if score >= least or _is_named(key, content_terms(message))}
     bearing = {each: score for each, score in scored if score >= least and (each.is_current or blank.past)}
     loose = (each for each, score in bearing.items() if each.is_current and score >= BEARS_ON)
@@ -106,7 +106,7 @@ def select(
             known.update(each for each in records if each.fact.kind != "amount")
     # A question may have a second subject. Short pages cost little, so they need not be among the best.
     room = min(_WEAK_TOKENS, blank.tokens - sum(map(prompt.size, found.pages.values())))
-    for key in runners_up if least == _LEAST["personal"] and not blank.days else ():
+    for key in runners_up if (need == "personal" or questions_in(message)) and not blank.days else ():
         records = {each for each in facts.pages[key] if each.is_current}
         is_short = len(records) <= _MOST_FACTS and all(each.fact.kind != "amount" for each in records)
         if is_short and records - known and _add(found, facts, view := blank._replace(key=key, tokens=room)):
