@@ -9,6 +9,8 @@ from langchain_core.messages import BaseMessage
 from earmark import log
 from earmark.context.receipts import with_usage
 from earmark.context.summary import extract, summary_request
+from earmark.facts import knowledge
+from earmark.learning.withholding import for_summary
 from earmark.models.chat.adapting import for_one_call
 from earmark.models.chat.asking import Ask, Steps
 from earmark.models.chat.failures import describe_failure, overflow_limit
@@ -46,6 +48,7 @@ def summarize(agent: Agent, run: Run, state: State) -> Steps[State]:
     for _ in range(_MAX_CHUNKS):
         with agent.database.reading(run.user, run.thread_id) as (sql, thread):
             backlog = transcript.between(sql, thread, cursor["folded"], min(cursor["start"], cursor["folded"] + _PAGE))
+            backlog = for_summary(backlog, thread.id, knowledge.facts(sql, run.reads("facts")))
         if not backlog:
             cursor["folded"] = cursor["start"]
             break

@@ -1,10 +1,13 @@
 """Who may see a text, on every way out. The chat model and the learner are stand-ins."""
 
+import asyncio
+
 import pytest
 from langchain_core.messages import HumanMessage
 
 from earmark import Budget, Memory, build_graph
 from earmark.learning.secrets import asks_for_secret
+from earmark.mcp_server import build_server
 from earmark.testing import tool_call
 from stand_in_learner import add, end, learner, sent, tell, texts
 from talk import Talk, build_agent, config, flat
@@ -31,13 +34,17 @@ def ways_out(memory, reader, word):
     for name, text in {"left off": "And then?", "note": QUESTION, "tool": "Look it up."}.items():
         talk.say(text, name)
         seen[name] = talk.prompt
+    server = build_server(memory, "ana")
+    seen["mcp"] = str(asyncio.run(server.call_tool("recall", {"query": "clinic appointment"})))
+    asyncio.run(talk.graph.ainvoke({"messages": [("user", QUESTION)]}, config("async")))
+    seen["async"] = talk.prompt
     memory.flush()
     return {name for name, text in (seen | {"learner": sent(reader)}).items() if word in text}
 
 
 def test_ordinary_words_leave_by_every_way(open_with):
     store((memory := open_with(reader := learner({}))).user("ana"), PLAIN, "I see.")
-    assert ways_out(memory, reader, "biopsy") == {"context", "left off", "note", "tool", "learner"}
+    assert ways_out(memory, reader, "biopsy") == {"context", "left off", "note", "tool", "mcp", "async", "learner"}
 
 
 @pytest.mark.parametrize(
@@ -120,13 +127,38 @@ def test_a_task_is_not_offered_elsewhere_with_withheld_words(memory, said, goal,
     assert ("biopsy" in talk.prompt) == offered
 
 
-def test_a_summary_gets_no_search_result(memory):
+def test_an_export_has_no_result_that_quotes_a_deleted_thread(memory, tmp_path):
+    store((talk := Talk(memory, searching)).user, PLAIN)
+    talk.say("Look it up.")
+    for held in (True, False):
+        talk.user.export(tmp_path / "ana.json", thread_id="t")
+        assert ("biopsy" in (tmp_path / "ana.json").read_text()) == held
+        if held:
+            talk.user.delete_thread("old")
+    talk.say("Hello.")
+    assert "biopsy" not in talk.prompt
+
+
+def test_the_local_path_keeps_nothing_that_is_off_the_record_or_passing(memory):
+    said = [
+        "Can I say something off the record?",
+        "I am allergic to cats.",
+        "I live in Leeds.",
+        "My knee is killing me.",
+    ]
+    store(ana := memory.user("ana"), *(each for text in said for each in (text, "Ok.")))
+    assert texts(ana) == ["I live in Leeds."]
+
+
+def test_a_summary_gets_no_search_result_or_removed_fact(memory):
     talk = Talk(memory, searching, budget=Budget(max_messages=2))
     store(talk.user, PLAIN)
+    talk.say("I am allergic to walnuts.")
+    talk.user.remove_fact(talk.user.facts()[-1].id)
     for text in ("Look it up.", "Hello.", "Hello again."):
         talk.say(text)
     summarized = "\n".join(map(flat, talk.summarizer.requests))
-    assert "recall" in summarized and "biopsy" not in summarized
+    assert "recall" in summarized and "biopsy" not in summarized and "walnuts" not in summarized
 
 
 @both_hosts
@@ -145,7 +177,7 @@ def test_only_earmark_can_open_a_note(tmp_path, build, tag):
         assert talk.state()["receipt"]["cut"] is None and f"Page {tag}" in " ".join(talk.texts())
 
 
-@pytest.mark.parametrize("options", [{"scope": "thread"}])
+@pytest.mark.parametrize("options", [{"learn": False}, {"scope": "thread"}])
 @pytest.mark.parametrize("with_learner", [True, False])
 def test_a_private_turn_teaches_nothing_once_edited_summarized_and_moved(open_with, tmp_path, options, with_learner):
     reader = learner()

@@ -69,8 +69,6 @@ def _words_and_work(message: BaseMessage) -> tuple[str, str]:
 
 def _line(message: BaseMessage) -> str:
     text = without_thinking(full_text(message)) if message.type == "ai" else full_text(message)
-    if message.type == "tool" and message.name == "recall":  # A summary could not give it up if its source went.
-        text = "(what memory holds)"
     speaker = f" ({message.name})" if message.name and message.type != "tool" else ""
     return f"{role_of(message)}{speaker}: {text}"
 

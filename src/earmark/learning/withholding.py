@@ -6,14 +6,17 @@ any other reader may not have. A reply is withheld with the message that it answ
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from functools import cache
 from typing import Literal, NamedTuple
 
 from langchain_core.messages import BaseMessage
 
+from earmark.access import Access, shared_name_of
 from earmark.context.notes import without_last_result
 from earmark.context.task import task_lines
+from earmark.facts import knowledge
 from earmark.facts.records import Facts, Record
 from earmark.facts.revisions import FORGOTTEN, REMOVED
 from earmark.learning.own_words import fold, sentences
@@ -37,7 +40,8 @@ BARRED: dict[Reader, set[Reason]] = {
     "other thread, asked for a secret": {"private", "off the record", "taken back"},
     "same thread": {"taken back"},
 }
-WITHDRAWN = "[forgotten] Some of this result has been deleted since. Search again if you need it."
+# "[forgotten]" keeps a client's older copy of the result from taking its place.
+_WITHDRAWN = "[forgotten] Some of this result has been deleted since. Search again if you need it."
 
 MAX_MESSAGE_CHARS = 8_000  # Of a longer message, the learner gets both ends. Search still finds the rest.
 NEXT_TURN = 2  # Messages: "that was off the record" comes after the reply.
@@ -60,11 +64,11 @@ class _Stretch:
         self._asked = {at for at, each in enumerate(entries) if each.message.type == "human"}
         self.text = cache(lambda at: clipped(storable(full_text(entries[at].message)), MAX_MESSAGE_CHARS))
         self._off = cache(lambda at: _off_the_record(self.text(at)))
-        self._marks = cache(self._marks_of)
+        self.marks = cache(self._marks_of)
         self._secret = cache(lambda at: holds_secret(self.text(at)) or self.answers_with_secret(at))
 
     def own_reasons(self, at: int) -> set[Reason]:
-        return self._marks(at) | ({"secret"} if self._secret(at) else set())
+        return self.marks(at) | ({"secret"} if self._secret(at) else set())
 
     def _marks_of(self, at: int) -> set[Reason]:
         entry, is_users = self.entries[at], at in self._asked
@@ -91,7 +95,7 @@ class _Stretch:
 
     def reasons(self, at: int, excerpt: Excerpt) -> set[Reason]:
         """Why this part of a message is withheld. One secret does not hide the rest of a long document."""
-        whole, found = full_text(self.entries[at].message), self._marks(at)
+        whole, found = full_text(self.entries[at].message), self.marks(at)
         part = whole[max(0, excerpt.start - _REPLY_CHARS) : excerpt.start + len(excerpt.text) + _REPLY_CHARS]
         if holds_secret(part) or self.answers_with_secret(at):
             found.add("secret")
@@ -117,6 +121,11 @@ def _gone_sources(facts: Facts) -> set[tuple[object, str | None]]:
     """Each message's id with its thread, and with its time, which a fork's copy shares."""
     said = (each for record in taken_back(facts) for each in record.revisions)
     return facts.memo("gone sources", lambda: {one for it in said for one in (*it.sources, (it.time, it.message_id))})
+
+
+def is_off_the_record(entries: Sequence[Entry]) -> bool:
+    """Of the last of these."""
+    return bool(entries) and "off the record" in _Stretch("", entries, None).marks(len(entries) - 1)
 
 
 def _off_the_record(text: str) -> Literal["bare", "with words"] | None:
@@ -198,24 +207,41 @@ def may_offer(sql: Sql, thread_id: str, task: Json, facts: Facts) -> bool:
 
 
 def quoted_in(result: str, excerpts: Sequence[Excerpt], facts: Facts) -> Json:
-    """What a search's result rests on, as ids. It is stored beside the result, for `is_withdrawn`."""
-    shown = [each.id for each in facts.visible if any(fact.text.split("\n")[0] in result for fact in each.values)]
+    """What a search's result rests on, as ids. It is stored beside the result, for `without_withdrawn`."""
+    own = (each for each in facts.visible if not shared_name_of(each.namespace.user))
+    shown = [each.id for each in own if any(fact.text.split("\n")[0] in result for fact in each.values)]
     return {"quoted": [[each.thread_id, each.message_id] for each in excerpts], "facts": shown}
 
 
-def is_search_result(message: BaseMessage) -> bool:
-    return message.name == "recall" and isinstance(note := vars(message).get("artifact"), dict) and "quoted" in note
+def _is_withdrawn(sql: Sql, message: BaseMessage, access: Access) -> bool:
+    """Whether it is a search's result, and holds something that has been deleted or taken back since."""
+    match vars(message).get("artifact") if message.name == "recall" else None:
+        case {"quoted": list(quoted), "facts": list(ids)}:
+            facts = knowledge.facts(sql, replace(access, scope="user").reads("facts"))
+            records = (facts.get(str(each)) for each in ids)
+            sources = [(str(each[0]), str(each[-1])) for each in quoted if each and isinstance(each, list)]
+            return not (
+                all(each and (each.is_current or each.past) for each in records)
+                and _gone_sources(facts).isdisjoint(sources)
+                and all((one := threads.find(sql, key)) and transcript.known(sql, one, [id_]) for key, id_ in sources)
+            )
+    return False
 
 
-def is_withdrawn(sql: Sql, result: BaseMessage, facts: Facts) -> bool:
-    """Whether a stored search result holds something that has been deleted or taken back since."""
-    note, gone = vars(result)["artifact"], _gone_sources(facts)
-    records = (facts.get(each) for each in note["facts"])
-    return not all(each and (each.is_current or each.past) for each in records) or any(
-        (thread_id, message_id) in gone
-        or not ((thread := threads.find(sql, thread_id)) and transcript.known(sql, thread, [message_id]))
-        for thread_id, message_id in note["quoted"]
-    )
+def without_withdrawn(sql: Sql, access: Access, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    blank = {"content": _WITHDRAWN, "artifact": None}
+    return [each.model_copy(update=blank) if _is_withdrawn(sql, each, access) else each for each in messages]
+
+
+def for_summary(entries: Sequence[Entry], thread_id: str, facts: Facts) -> list[Entry]:
+    """A summary stays in its thread. But it could not give up a search's result later, so it gets none."""
+    stretch, kept, barred = _Stretch(thread_id, entries, facts), [], False
+    for at, entry in enumerate(entries):
+        if entry.message.type == "human":
+            barred = not BARRED["same thread"].isdisjoint(stretch.marks(at))
+        hidden = barred if entry.message.type != "tool" else entry.message.name == "recall"
+        kept.append(replace(entry, message=entry.message.model_copy(update={"content": "[…]"})) if hidden else entry)
+    return kept
 
 
 class Utterance(NamedTuple):

@@ -1,12 +1,10 @@
 """What `recall` answers, for the agent's model and for an MCP client: a search, a page, or the events of a period."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from datetime import date
 from difflib import get_close_matches
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
-
-from langchain_core.messages import BaseMessage
 
 from earmark.access import Access
 from earmark.context import prompt
@@ -21,7 +19,6 @@ from earmark.learning import withholding
 from earmark.learning.secrets import names_secret
 from earmark.preferences import saved
 from earmark.search import excerpts, selection
-from earmark.stores.backend import Sql
 from earmark.text.ids import page_key, storable
 from earmark.types import Json
 
@@ -70,15 +67,6 @@ def answer(
     more = f"There is more: call again with offset={max(seen, 1)}." if seen < len(found) else ""
     text = prompt.joined([*sections, quoted(prompt.RECALLED, fitting, zone), more]) or "Nothing found."
     return text, withholding.quoted_in(text, fitting, facts)
-
-
-def without_withdrawn(sql: Sql, access: Access, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """The same messages, with a notice in place of each result that quotes what has gone since."""
-    blank = {"content": withholding.WITHDRAWN, "artifact": None}
-    results = [*filter(withholding.is_search_result, messages)]
-    facts = knowledge.facts(sql, access.reads("facts")) if results else None
-    gone = {each.id for each in results if facts and withholding.is_withdrawn(sql, each, facts)}
-    return [each.model_copy(update=blank) if each.id in gone else each for each in messages]
 
 
 def _facts(database: Database, access: Access, facts: Facts, query: str, view: View) -> list[str]:

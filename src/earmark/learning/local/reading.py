@@ -21,6 +21,7 @@ from earmark.learning.local.wording import doubts
 from earmark.learning.own_words import fold
 from earmark.learning.requests import FORGET
 from earmark.learning.stated import read_stated
+from earmark.learning.withholding import NEXT_TURN, is_off_the_record
 from earmark.preferences.wordings import disliked_format
 from earmark.stores import queue, threads, transcript
 from earmark.stores.backend import Sql
@@ -119,6 +120,10 @@ def _findings(
     found = extracting.findings(text, known, latest, classifier)
     if all(each.forget for each in found):
         return found
+    with database.backend.read() as sql:
+        near = transcript.between(sql, thread, entry.position - NEXT_TURN, entry.position + 1)
+    if is_off_the_record(near):
+        return [each for each in found if each.forget]
     recent = [text_of(each)[:_SCANNED_CHARS] for each in own]
     names = [old for old in known if old.topic == "name"]
     is_make_believe = (
