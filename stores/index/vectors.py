@@ -1,10 +1,10 @@
 """The vectors of passages and facts, and the record of the embedder that made them."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from earmark.stores import settings
-from earmark.stores.backend import Sql
+from earmark.stores.backend import Sql, among
 from earmark.stores.index.passages import Owner
 from earmark.types import Json
 
@@ -42,8 +42,15 @@ def after(sql: Sql, owner: Owner, number: int, limit: int) -> list[tuple[int, in
     )
 
 
-def of_facts(sql: Sql, owner: Owner) -> dict[bytes, bytes]:
-    return dict(sql.rows("SELECT digest, vector FROM fact_vectors WHERE owner = ?", owner.key))
+def remaining(sql: Sql, owner: Owner) -> list[int]:
+    """The ids of the passages that have not been deleted."""
+    statement = "SELECT id FROM passages WHERE id > ? AND id <= ?"
+    return [id_ for (id_,) in sql.rows(statement, owner.id(0), owner.id(owner.last))]
+
+
+def of_facts(sql: Sql, owner: Owner, digests: Sequence[bytes]) -> dict[bytes, bytes]:
+    statement = "SELECT digest, vector FROM fact_vectors WHERE owner = ? AND digest IN"
+    return dict(among(sql, statement, [owner.key], digests))
 
 
 def put_facts(sql: Sql, owner: Owner, vectors: Mapping[bytes, bytes]) -> None:

@@ -114,7 +114,7 @@ class Connections(ForkAware):
             raise self._busy()
         with ExitStack() as held:
             held.callback(self._writer.release)
-            while not (lock := try_file_lock(self._writer_lock)):
+            while not (lock := try_file_lock(self._writer_lock, keep_file=True)):
                 if time.monotonic() > deadline:
                     raise self._busy()
                 time.sleep(_WRITER_POLL)

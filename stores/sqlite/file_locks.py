@@ -12,8 +12,8 @@ from earmark.stores.locks.process_forks import ForkAware, no_fork
 
 
 class _Flock(ForkAware):
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, *, keep_file: bool) -> None:
+        self._path, self._keep_file = path, keep_file
         self._descriptor: int | None = None
         self.watch_forks()
 
@@ -37,7 +37,8 @@ class _Flock(ForkAware):
     def release(self) -> None:
         if self._descriptor is not None:
             try:
-                self._path.unlink(missing_ok=True)
+                if not self._keep_file:
+                    self._path.unlink(missing_ok=True)
             finally:
                 self._close()
 
@@ -51,12 +52,12 @@ class _Flock(ForkAware):
         self._close()
 
 
-def try_file_lock(path: Path) -> Lock | None:
+def try_file_lock(path: Path, *, keep_file: bool = False) -> Lock | None:
     """One is taken on every turn, so POSIX gets plain flock: it is far cheaper, and its file can be removed."""
     try:
         if sys.platform == "win32":
             return try_portable_lock(path)
-        lock = _Flock(path)
+        lock = _Flock(path, keep_file=keep_file)
         return lock if lock.take() else None
     except OSError as error:
         raise StorageError(f"cannot take a lock in {path.parent}: {error.strerror}") from error

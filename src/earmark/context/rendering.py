@@ -1,6 +1,6 @@
 """From a plan and its sources to the messages of a request."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta, timezone
 from functools import cache
 from typing import Any
@@ -8,56 +8,68 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from earmark.context import prompt, small_models
-from earmark.context.plan import ExcerptRef, Note, PageRef, PreferenceRef, Sources, TaskRef
+from earmark.context.plan import Note, PreferenceRef, Sources, TaskRef
 from earmark.context.task import key_of, task_lines
 from earmark.text.clipping import clip_text
 from earmark.text.messages import block_text
 from earmark.text.tokens import count_message, count_text
-from earmark.types import Fact
+
+# A note's keys, in the order of their sections, each with the part of the budget that it counts under.
+_PARTS = {
+    "preferences": "preferences",
+    **dict.fromkeys(("replaced", "facts", "names"), "facts"),
+    "pins": "pins",
+    "summary": "summary",
+    **dict.fromkeys(("left_off", "recalled"), "recall"),
+    "pages": "facts",
+    "unread": "recall",
+    **dict.fromkeys(("unfinished", "task"), "task"),
+}
 
 
 def sections(note: Note, sources: Sources, *, head: bool = False) -> list[tuple[str, str]]:
     """Each section's text, with the part of the budget that it counts under. What is gone is left out."""
-    zone = timezone(timedelta(minutes=note.get("offset", 0)))
-
-    def facts(refs: Sequence[str]) -> list[Fact]:
-        return [sources.facts[ref] for ref in refs if ref in sources.facts]
-
-    def quotations(refs: Sequence[ExcerptRef]) -> list[str]:
-        return [prompt.quotation(each, zone) for each in map(sources.quoted, refs) if each]
-
-    def pages(refs: Sequence[PageRef]) -> list[str]:
-        return [sources.texts[ref["checksum"]] for ref in refs if ref["checksum"] in sources.texts]
-
-    preferences = [prompt.preference_line(*each) for each in _values(note.get("preferences", ()), sources)]
-    pins = [sources.texts[ref] for ref in note.get("pins", ()) if ref in sources.texts]
-    summary, summary_tokens = note.get("summary", ("", 0))
-    task, task_tokens = note.get("task", ("", 0))
-    replaced = facts(note.get("replaced", ()))
+    zone, found = timezone(timedelta(minutes=note.get("offset", 0))), list[tuple[str, str]]()
+    # Every note of a plan is rendered on every turn, and most have few of these keys.
+    for key, part in _PARTS.items():
+        if note.get(key):
+            found += [(part, text) for text in _texts(key, note, sources, zone, head=head)]
     closing = [
         prompt.today_line(note["today"]) if "today" in note else "",
         prompt.LAST_ROUND if note.get("last_round") else "",
-        prompt.manner_line(dict(_values(note.get("manner", ()), sources))),
+        prompt.manner_line(dict(_values(note["manner"], sources))) if "manner" in note else "",
         small_models.ACKNOWLEDGE if note.get("acknowledge") else "",
         prompt.FORGOT if note.get("forgot") else "",
         *map(prompt.refusal_line, note.get("refused", ())),
     ]
-    found = [
-        ("preferences", prompt.section(prompt.PREFERENCES if head else prompt.NEW_PREFERENCES, preferences)),
-        ("facts", prompt.section(prompt.REPLACED, [prompt.ended_line(each, zone) for each in replaced])),
-        *(("facts", each) for each in prompt.fact_sections(facts(note.get("facts", ())), zone)),
-        ("facts", "".join(pages(note.get("names", ())))),
-        ("pins", pins_section(pins)),
-        ("summary", _clipped(prompt.SUMMARY, sources.texts.get(summary, ""), summary_tokens)),
-        ("recall", prompt.section(prompt.LEFT_OFF, quotations(note.get("left_off", ())))),
-        ("recall", prompt.section(prompt.RECALLED, quotations(note.get("recalled", ())))),
-        ("facts", prompt.section(prompt.PAGES, pages(note.get("pages", ())))),
-        ("recall", prompt.section(prompt.UNREAD, quotations(note.get("unread", ())))),
-        *(("task", _unfinished(ref, sources)) for ref in note.get("unfinished", ())),
-        ("task", _clipped(prompt.TASK, "\n".join(task_lines(sources.tasks.get(task, {}))), task_tokens)),
-        ("preferences", " ".join(filter(None, closing))),
-    ]
+    found.append(("preferences", " ".join(filter(None, closing))))
     return [(part, prompt.defused(text)) for part, text in found if text]
+
+
+def _texts(key: str, note: Mapping[str, Any], sources: Sources, zone: timezone, *, head: bool) -> list[str]:
+    refs = note[key]
+    match key:
+        case "preferences":
+            lines = [prompt.preference_line(*each) for each in _values(refs, sources)]
+            return [prompt.section(prompt.PREFERENCES if head else prompt.NEW_PREFERENCES, lines)]
+        case "replaced":
+            lines = [prompt.ended_line(sources.facts[ref], zone) for ref in refs if ref in sources.facts]
+            return [prompt.section(prompt.REPLACED, lines)]
+        case "facts":
+            return prompt.fact_sections([sources.facts[ref] for ref in refs if ref in sources.facts], zone)
+        case "names" | "pages":
+            pages = [sources.texts[ref["checksum"]] for ref in refs if ref["checksum"] in sources.texts]
+            return ["".join(pages) if key == "names" else prompt.section(prompt.PAGES, pages)]
+        case "pins":
+            return [pins_section([sources.texts[ref] for ref in refs if ref in sources.texts])]
+        case "summary":
+            return [_clipped(prompt.SUMMARY, sources.texts.get(refs[0], ""), refs[1])]
+        case "unfinished":
+            return [_unfinished(ref, sources) for ref in refs]
+        case "task":
+            return [_clipped(prompt.TASK, "\n".join(task_lines(sources.tasks.get(refs[0], {}))), refs[1])]
+    heading = {"left_off": prompt.LEFT_OFF, "recalled": prompt.RECALLED, "unread": prompt.UNREAD}[key]
+    return [prompt.section(heading, [prompt.quotation(each, zone) for each in map(sources.quoted, refs) if each])]
 
 
 def _values(refs: Sequence[PreferenceRef], sources: Sources) -> Iterator[tuple[str, Any]]:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
+from operator import attrgetter
 from typing import Any, TypeVar, cast
 
 from earmark.access import Namespace
@@ -10,6 +12,7 @@ from earmark.context.layout import as_shown
 from earmark.facts import revisions
 from earmark.facts.revisions import FORGOTTEN, Revision, Revisions, Span
 from earmark.text.ids import page_key
+from earmark.text.terms import content_terms
 from earmark.types import Fact
 
 T = TypeVar("T")
@@ -17,7 +20,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """One fact id, with all its revisions."""
+    """One fact id, with all its revisions. What derives from it is cached: after a write, thousands are read again."""
 
     namespace: Namespace
     id: str
@@ -40,11 +43,11 @@ class Record:
         pairs = zip(self.spans, self.values, strict=True)
         return [fact for span, fact in pairs if span.ending and span.first.order > forgotten]
 
-    @property
+    @cached_property
     def is_current(self) -> bool:
         return self.revisions[-1].value is not None
 
-    @property
+    @cached_property
     def fact(self) -> Fact:
         """Its latest value."""
         return self.values[-1]
@@ -58,7 +61,7 @@ class Record:
     def order(self) -> tuple[int, str]:
         return self.stated.order, self.id
 
-    @property
+    @cached_property
     def is_filed(self) -> bool:
         """Whether a model or a person chose its pages. Rules can only guess at one."""
         return self.stated.topic is None or self.stated.filed
@@ -68,15 +71,33 @@ class Record:
         """Its latest value, marked if it is shared knowledge and not the user's."""
         return as_shown(self.namespace, self.fact)
 
-    @property
+    @cached_property
     def search_text(self) -> str:
         return f"{', '.join(self.fact.about)}: {self.fact.text}" if self.is_filed else self.fact.text
 
+    @cached_property
+    def terms(self) -> tuple[str, ...]:
+        return tuple(content_terms(self.fact.text))
+
+    @cached_property
+    def pages(self) -> dict[str, str]:
+        """The name of each page that it is or was on, as first spelled, by `page_key`."""
+        return {page_key(name): name for fact in self.values[::-1] for name in fact.about[::-1]}
+
+    @cached_property
+    def on_pages(self) -> dict[str, str]:
+        """The same for its latest value alone."""
+        return {page_key(name): name for name in self.fact.about}
+
+    @cached_property
+    def last_saved(self) -> int:
+        return max((each.saved or 0 for each in self.revisions), default=0)
+
     def as_of(self, saved: int) -> "Record | None":
         """As it was stored at a time, in microseconds."""
-        kept = [each for each in self.revisions if (each.saved or 0) <= saved]
-        if len(kept) == len(self.revisions):
+        if self.last_saved <= saved:
             return self
+        kept = [each for each in self.revisions if (each.saved or 0) <= saved]
         return Record(self.namespace, self.id, kept) if any(each.value is not None for each in kept) else None
 
 
@@ -106,17 +127,17 @@ class Facts:
 
     @cached_property
     def last_saved(self) -> int:
-        return max((revision.saved or 0 for each in self.every for revision in each.revisions), default=0)
+        return max(map(attrgetter("last_saved"), self.every), default=0)
 
     @property
     def every(self) -> Iterable[Record]:
         """With those that were removed."""
-        return (each for shelf in self._shelves for each in shelf.records.values())
+        return chain.from_iterable(shelf.records.values() for shelf in self._shelves)
 
     @cached_property
     def records(self) -> list[Record]:
         """Each that still has words, in the order of saying."""
-        return sorted((each for each in self.every if each.values), key=lambda each: each.order)
+        return sorted([each for each in self.every if each.values], key=attrgetter("order"))
 
     def get(self, fact_id: str) -> Record | None:
         found = (shelf.records.get(fact_id) for shelf in reversed(self._shelves))
@@ -136,7 +157,8 @@ class Facts:
     @cached_property
     def visible(self) -> list[Record]:
         """Current or ended, less those that are overridden or forgotten."""
-        return [each for each in self.records if (each.is_current or each.past) and each not in self.overridden]
+        hidden = self.overridden
+        return [each for each in self.records if (each.is_current or each.past) and each not in hidden]
 
     @cached_property
     def current(self) -> list[Record]:
@@ -163,7 +185,7 @@ class Facts:
         """By `page_key`: each record that is or was on the page."""
         pages: dict[str, list[Record]] = {}
         for record in self.visible:
-            for key in {page_key(name) for fact in record.values for name in fact.about}:
+            for key in record.pages:
                 pages.setdefault(key, []).append(record)
         return pages
 
@@ -171,14 +193,15 @@ class Facts:
     def page_names(self) -> dict[str, str]:
         """The pages that have a current fact, as first spelled, by `page_key`. The one used last comes first."""
         names: dict[str, str] = {}
-        for name in (name for each in self.current for name in each.fact.about):
-            names[page_key(name)] = names.pop(page_key(name), name)
+        for record in self.current:
+            for key, name in record.on_pages.items():
+                names[key] = names.pop(key, name)
         return dict(reversed(names.items()))
 
 
 def on_page(records: Iterable[Record], name: str) -> Iterable[Record]:
     key = page_key(name)
-    return (each for each in records if each.is_current and key in map(page_key, each.fact.about))
+    return (each for each in records if each.is_current and key in each.on_pages)
 
 
 def _subject(revision: Revision) -> object:

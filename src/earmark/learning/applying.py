@@ -67,9 +67,11 @@ class Applier:
         return not (isinstance(change, Ending) and change.fact in self._batch.known)
 
     def _message_of(self, change: Change) -> int | None:
-        holders = [at for at, each in enumerate(self._batch.messages) if gate.find_quote(change.quote, each.text)]
-        if not isinstance(change, Malformed) and change.message and change.message - 1 in holders:
-            return change.message - 1
+        texts = [each.text for each in self._batch.messages]
+        number = 0 if isinstance(change, Malformed) else change.message
+        if number and 0 < number <= len(texts) and gate.find_quote(change.quote, texts[number - 1]):
+            return number - 1
+        holders = [at for at, text in enumerate(texts) if gate.find_quote(change.quote, text)]
         # The same entry twice, with no number, is for two messages that say the same.
         entry = change.fact if isinstance(change, Ending) else change.text, change.quote
         self._uses[entry] += 1
@@ -148,7 +150,8 @@ class Applier:
 
     def _lenders(self, message: Unread, text: str) -> tuple[tuple[str, str], ...]:
         """The other messages that a fact takes a name or figure from, so that taking one back takes the fact too."""
-        borrowed = {*gate.Evidence(_words(message)).lacks(text)} & {*self._known_evidence.lacks(text)}
+        if borrowed := {*gate.Evidence(_words(message)).lacks(text)}:
+            borrowed &= {*self._known_evidence.lacks(text)}
         at, lenders = self._batch.messages.index(message), []
         others = [*self._batch.messages[:at][::-1], *self._batch.messages[at + 1 :]]
         for other in sorted(others, key=lambda each: each.thread.key != message.thread.key):

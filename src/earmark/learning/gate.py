@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from decimal import Decimal, InvalidOperation
+from functools import cached_property
 from itertools import pairwise, permutations
 
 from text_to_num import alpha2digit
@@ -51,11 +52,20 @@ class Evidence:
     """The numbers and words that some texts hold."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        text = unicodedata.normalize("NFKC", "\n".join(texts))
-        self._numbers = {Decimal(1), *_numbers_in(text)}  # "A cat" is one cat.
-        self._terms = content_terms(text)
-        self._openings = {term[:4] for term in self._terms}
-        self._digits = re.sub(r"[ ().+-]", "", text)
+        self._text = unicodedata.normalize("NFKC", "\n".join(texts))
+        self._digits = re.sub(r"[ ().+-]", "", self._text)
+
+    @cached_property
+    def _numbers(self) -> set[Decimal]:
+        return {Decimal(1), *_numbers_in(self._text)}  # "A cat" is one cat.
+
+    @cached_property
+    def _terms(self) -> set[str]:
+        return content_terms(self._text)
+
+    @cached_property
+    def _openings(self) -> set[str]:
+        return {term[:4] for term in self._terms}
 
     def has_number(self, number: Decimal) -> bool:
         return abs(number) in self._numbers

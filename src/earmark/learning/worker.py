@@ -65,6 +65,12 @@ class Worker(ForkAware):
             self._threads -= 1
             return None
 
+    def wait_until_idle(self) -> None:
+        """Until no job runs or is due."""
+        with self._changed:
+            while self._running or any(due <= time.monotonic() for due, _ in self._jobs.values()):
+                self._changed.wait()
+
     def close(self) -> None:
         """Wait for the jobs that are running, and start no other."""
         with self._changed:

@@ -31,6 +31,7 @@ class MiniLM(Embeddings):
 
     model = _REPO
     english_only = True  # It finds any two texts in another language alike.
+    embeds_queries_as_documents = True
 
     def __init__(self) -> None:
         self._loading = threading.Lock()

@@ -26,6 +26,7 @@ _PROBES = [
 ]
 _SAME = 0.98  # One model's output varies a little between processors and servers.
 _MAX_CHARS = 2000
+_RECENT = 4096  # Vectors.
 _SLOW, _LONGEST_PAUSE = 1.0, 300.0  # Seconds. After a slow failure, the embedder is not called for a while.
 
 
@@ -51,7 +52,9 @@ class Embedder:
         self._warned: set[str] = set()
         self._failures = 0
         self._paused_until = 0.0
-        self._last_query: tuple[str, bytes] | None = None
+        # A message is embedded to rank facts, to recall passages, for the index and for the learner.
+        self._recent: dict[bytes, bytes] = {}  # By the digest of the text, as a query.
+        self._symmetric = getattr(embeddings, "embeds_queries_as_documents", False) is True
 
     def space(self) -> Space | None:
         """None while search must do with keywords. The first embedder that works on a database is recorded."""
@@ -80,21 +83,27 @@ class Embedder:
             self._probes = self._embed(_PROBES, as_query=False)
         except Exception as error:
             raise ModelError(f"cannot reindex, because the embedder failed ({_reason(error)})") from error
-        self._failures, self._paused_until, self._last_query = 0, 0.0, None
+        self._failures, self._paused_until, self._recent = 0, 0.0, {}
         with self._backend.write(EVERYONE) as sql:
             vectors.adopt(sql, self._record(self._probes))
 
     def documents(self, texts: Sequence[str]) -> list[bytes] | None:
-        return self._attempt(texts, as_query=False)
+        return self._remembered(texts, as_query=False) if self._symmetric else self._attempt(texts, as_query=False)
 
     def query(self, text: str) -> bytes | None:
-        """A turn ranks facts and recalls passages with the same text, so the last one is kept."""
-        last = self._last_query
-        if last is None or last[0] != text:
-            if not (found := self._attempt([text], as_query=True)):
+        return found[0] if (found := self._remembered([text], as_query=True)) else None
+
+    def _remembered(self, texts: Sequence[str], *, as_query: bool) -> list[bytes] | None:
+        digests = [*map(vectors.fact_digest, texts)]
+        known = {digest: vector for digest in digests if (vector := self._recent.get(digest))}
+        if missing := {digest: text for digest, text in zip(digests, texts, strict=True) if digest not in known}:
+            if (found := self._attempt([*missing.values()], as_query=as_query)) is None:
                 return None
-            last = self._last_query = text, found[0]
-        return last[1]
+            known.update(zip(missing, found, strict=True))
+            if len(self._recent) >= _RECENT:
+                self._recent = {}
+            self._recent.update(known)
+        return [known[digest] for digest in digests]
 
     def _attempt(self, texts: Sequence[str], *, as_query: bool) -> list[bytes] | None:
         started = time.monotonic()

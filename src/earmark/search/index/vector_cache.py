@@ -25,11 +25,11 @@ _CACHED_USERS = 1000
 class _Copy:
     """What this process holds of one user's vectors."""
 
+    space: str
     removals: int
     lock: threading.Lock = field(default_factory=threading.Lock)
     index: VectorIndex | None = None
     loaded: int = 0  # The number of the last passage in the index.
-    facts: dict[bytes, bytes] = field(default_factory=dict)
     weight: int = 0
 
 
@@ -68,8 +68,11 @@ class VectorCache:
         if served := self._backend.vectors(sql, range(owner.id(1), owner.id(owner.embedded) + 1), owner.passages):
             yield served
             return
-        copy = self._copy(owner)
+        copy = self._copy(owner, (vectors.embedder(sql) or {})["id"])
         with copy.lock:
+            if copy.index and copy.removals < owner.removals:
+                copy.index.keep_only(vectors.remaining(sql, owner))
+            copy.removals = owner.removals  # If this view is the older one, the next search checks again.
             while copy.loaded < owner.embedded:
                 rows = vectors.after(sql, owner, copy.loaded, _PAGE)
                 if rows:
@@ -86,14 +89,10 @@ class VectorCache:
         if owner is None:
             with self._backend.write(user) as sql:
                 owner = passages.ensure_owner(sql, user)
-        copy = self._copy(owner)
-        known = copy.facts
         with self._backend.read() as sql:
             if not self._embedder.current(sql, space):
                 return None
-            # Embedding a few facts again is quicker than reading all the stored vectors.
-            if not known or sum(digest not in known for digest in digests) > 8:
-                known = vectors.of_facts(sql, owner)
+            known = vectors.of_facts(sql, owner, digests)
         missing = [*{digest: text for digest, text in zip(digests, texts, strict=True) if digest not in known}.items()]
         for start in range(0, len(missing), _BATCH):
             batch = dict(missing[start : start + _BATCH])
@@ -106,8 +105,6 @@ class VectorCache:
                 now = passages.owner_of(sql, user)
                 if now and (now.key, now.removals) == (owner.key, owner.removals):
                     vectors.put_facts(sql, owner, added)
-        copy.facts = known
-        self._weigh(owner, copy)
         return [known[digest] for digest in digests]
 
     def drop(self, owner: Owner) -> None:
@@ -118,18 +115,18 @@ class VectorCache:
         if copy := self._copies.pop(key, None):
             self._weight -= copy.weight
 
-    def _copy(self, owner: Owner) -> _Copy:
+    def _copy(self, owner: Owner, space: str) -> _Copy:
         with self._lock:
             copy = self._copies.get(owner.key)
-            if copy is None or copy.removals != owner.removals:
+            if copy is None or copy.space != space:
                 self._drop(owner.key)
-                copy = self._copies[owner.key] = _Copy(owner.removals)
+                copy = self._copies[owner.key] = _Copy(space, owner.removals)
             self._copies.move_to_end(owner.key)
             return copy
 
     def _weigh(self, owner: Owner, copy: _Copy) -> None:
         """Drop the copies that were used longest ago. The last one stays, whatever its size."""
-        weight = (copy.index.weight if copy.index else 0) + len(copy.facts) * len(next(iter(copy.facts.values()), b""))
+        weight = copy.index.weight if copy.index else 0
         with self._lock:
             if self._copies.get(owner.key) is copy:
                 self._weight += weight - copy.weight

@@ -81,6 +81,17 @@ class VectorIndex:
             column[self._size : size] = values
         self._size = size
 
+    def keep_only(self, ids: Sequence[int]) -> None:
+        kept = np.isin(self._column("ids"), np.array(ids, dtype=np.int64))
+        first, size = int(kept.argmin()), int(kept.sum())  # An undo takes the last few, and the others need not move.
+        for column in self._columns.values() if size < self._size else ():
+            column[first:size] = column[first : self._size][kept[first:]]
+            column[size : self._size] = 0
+        self._size = size
+
+    def __len__(self) -> int:
+        return self._size
+
     def nearest(
         self, vector: bytes, thread: int, shared: bool, skip: Sequence[int], count: int
     ) -> tuple[list[int], float, float] | None:

@@ -4,6 +4,7 @@ import math
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from earmark.text.terms import content_terms
 _WITH_MEANING = 0.3  # What a fact with all of the request's terms gains, on the scale of likeness.
 _WITHOUT_MEANING = 0.6  # The same where terms are all that there is, as a root, so that a part of them counts too.
 _PADDING = 20  # Added to the count of facts, so that a few give sound weights too.
-_KEPT_TABLES = 128
+_KEPT_TABLES, _KEPT_RANKINGS = 128, 40
 
 
 class Meaning(NamedTuple):
@@ -51,14 +52,21 @@ class FactRanker:
             self._tables[table_name] = table
             if len(self._tables) > _KEPT_TABLES:
                 del self._tables[next(iter(self._tables))]
+        asked = hash((frozenset(terms), meaning and meaning[:2]))
         with table.lock:
             rows = table.rows_of(texts)
+            ranked = table.ranked
+            if (earlier := ranked.get(asked)) and earlier[0] >= limit:
+                return earlier[1][:limit]
             shares, likeness = table.term_shares(terms, rows), table.likeness(meaning, rows) if meaning else None
         scores = _WITHOUT_MEANING * np.sqrt(shares) if likeness is None else likeness + _WITH_MEANING * shares
         least = np.partition(scores, -limit)[-limit] if len(scores) > limit else -np.inf
         best = np.flatnonzero((scores >= least) & (scores > 0))[::-1]
         best = best[np.argsort(-scores[best], kind="stable")[:limit]]
-        return list(zip(best.tolist(), scores[best].tolist(), strict=True))
+        found = list(zip(best.tolist(), scores[best].tolist(), strict=True))
+        if likeness is not None and len(ranked) < _KEPT_RANKINGS:
+            ranked[asked] = limit, found
+        return found
 
 
 class _Table:
@@ -67,6 +75,8 @@ class _Table:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.texts: list[str] = []  # Empty where a fact has been deleted.
+        # The learner ranks by each message again. While the texts are the same, it gets what the turn did.
+        self.ranked: dict[int, tuple[int, list[tuple[int, float]]]] = {}  # The limit and the result.
         self._rows: dict[str, int] = {}
         self._holders: defaultdict[str, list[int]] = defaultdict(list)  # The rows that have each term.
         self._last: tuple[Sequence[str], np.ndarray] | None = None
@@ -84,7 +94,8 @@ class _Table:
 
     def rows_of(self, texts: Sequence[str]) -> np.ndarray:
         if self._last is None or self._last[0] is not texts:
-            for text in sorted(set(texts).difference(self._rows)):
+            self.ranked = {}
+            for text in sorted({*filterfalse(self._rows.__contains__, texts)}):
                 row = self._rows[text] = len(self.texts)
                 self.texts.append(text)
                 for term in content_terms(text):
@@ -110,7 +121,8 @@ class _Table:
             if (found := meaning.of_facts(self.texts[self._embedded :])) is None:
                 return None
             if len(self._vectors) < len(self.texts):
-                self._vectors = np.resize(self._vectors, (len(self.texts) + 64, len(meaning.vector)))
+                more = len(self.texts) * 17 // 16 + 64 - len(self._vectors)
+                self._vectors = np.pad(self._vectors, ((0, more), (0, 0)))
             self._vectors[self._embedded : len(self.texts)] = _unit(found)
             self._embedded = len(self.texts)
         # Not `@`: BLAS would wake a pool of spinning threads for so small a product.
