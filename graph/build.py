@@ -37,7 +37,7 @@ from earmark.nodes.trim import needs_trim, trim
 from earmark.text.messages import calls_of
 from earmark.types import Json
 
-_STEPS_PER_ROUND = 10  # Three as a rule. Trims, summaries and requests that prove too large take more.
+_STEPS_PER_ROUND = 10  # Usually three. Trims, summaries and requests that prove too large take more.
 _LEAST_STEPS = 10_000
 
 

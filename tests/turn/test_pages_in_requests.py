@@ -12,7 +12,7 @@ from langchain_core.messages import ToolMessage
 from earmark import Budget, Memory, build_graph
 from earmark.history.replay import replay
 from earmark.memory import database_of
-from earmark.search.query.periods import days_asked
+from earmark.search.query.dates import days_asked
 from earmark.testing import tool_call
 from stand_in_learner import add, end, learner, tell
 from talk import Talk, build_agent, flat
@@ -154,6 +154,8 @@ def test_today_is_the_users_own(user, request_for):
     ("words", "first", "last"),
     [
         ("yesterday", "03-17", "03-17"),
+        ("the day before yesterday", "03-16", "03-16"),
+        ("3 days ago", "03-15", "03-15"),
         ("on Friday", "03-20", "03-20"),
         ("next week", "03-23", "03-29"),
         ("in February", "02-01", "02-28"),

@@ -12,7 +12,7 @@ from earmark.facts.records import Facts, Record
 from earmark.facts.views import CALENDAR, NAMES, View
 from earmark.search.engine import BEARS_ON, Closest
 from earmark.search.query.cues import looks_back
-from earmark.search.query.periods import days_asked
+from earmark.search.query.dates import days_asked
 from earmark.search.query.queries import clipped, need_of, questions_in
 from earmark.text.chatter import chatter
 from earmark.text.ids import page_key
