@@ -73,7 +73,9 @@ class Record:
 
     @cached_property
     def search_text(self) -> str:
-        return f"{', '.join(self.fact.about)}: {self.fact.text}" if self.is_filed else self.fact.text
+        """With its last value before this, so that a message about the old one finds the new."""
+        text = " ".join(dict.fromkeys(each.text for each in (self.fact, *self.past[-1:])))
+        return f"{', '.join(self.fact.about)}: {text}" if self.is_filed else text
 
     @cached_property
     def terms(self) -> tuple[str, ...]:

@@ -28,7 +28,7 @@ from earmark.text.tokens import count_text, is_common_word
 from earmark.types import Entry, Json
 
 BATCH_TOKENS = 10_000
-_LEAST_KNOWN_TOKENS, _PAGE_NAME_TOKENS = 2_500, 600
+_USUAL_KNOWN_TOKENS, _PAGE_NAME_TOKENS = 2_500, 600
 _LOOK_BACK = 40  # Messages.
 _EARLIER, _EARLIER_CHARS = 2, 300  # How many earlier messages are sent as context, and how much of each.
 _CLOSEST = 4  # Facts for each message.
@@ -50,7 +50,7 @@ def batch_tokens(window: int | None) -> int:
 
 
 def known_tokens(message_tokens: int, window: int | None) -> int:
-    wanted = max(_LEAST_KNOWN_TOKENS, message_tokens // 3)
+    wanted = max(min(1_000 + 3 * message_tokens, _USUAL_KNOWN_TOKENS), message_tokens // 3)
     return min(wanted, window // 6) if window else wanted
 
 
@@ -163,8 +163,8 @@ def _touched_facts(database: Database, owner: str, messages: Sequence[Unread], f
     # A correction often names nothing: "sorry, it was 46".
     just_said, beside = newest[:5], {name for each in close for name in each.fact.about}
     same_pages = [each for each in newest if each.fact.kind != "amount" and not beside.isdisjoint(each.fact.about)]
-    in_turn = filter(None, chain.from_iterable(zip_longest(close, named, open_items)))
-    return [*dict.fromkeys([*just_said, *core, *in_turn, *same_pages, *newest])]
+    in_turn = filter(None, chain.from_iterable(zip_longest(close, named, open_items, core)))
+    return [*dict.fromkeys([*just_said, *in_turn, *same_pages, *newest])]
 
 
 def _sharing_rare_words(messages: Sequence[Unread], facts: Facts) -> list[Record]:
