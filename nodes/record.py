@@ -62,7 +62,7 @@ def store_new(database: Database, run: Run, state: State, limit: int, *, manual:
             after["cursor"]["private"] = 1
         if manual and after["task"] != thread.state.get("task", {}):
             thread.updated = max(thread.updated, now.timestamp())
-        # A pin that the model asked for must not pass for the application's.
+        # Manual pins go in the system message, so one that the model asked for must not count as manual.
         edits.note_state(sql, thread, after, manual=manual and set(after["pins"]) <= set(pins))
 
     update = cast(State, {key: value for key, value in after.items() if value != state.get(key)})

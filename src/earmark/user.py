@@ -108,7 +108,7 @@ class UserMemory:
 
     def set_preference(self, key: str, value: Value) -> Preference:
         """An empty or invalid value is refused, and the old one stays."""
-        with self._database.backend.write(self._user) as sql:
+        with self._writing() as sql:
             key, value = validated(saved.specs(sql), key, value)
             history = self._save(sql, key, value)
         return revisions.as_preferences(key, history, self._access.writes("preferences").level)[-1]
@@ -116,7 +116,7 @@ class UserMemory:
     def remove_preference(self, key: str) -> None:
         """Go back to the default. The old value stays in the history."""
         key, own = checked_key(key), [each for each in self._access.reads("preferences") if each.user == self._user]
-        with self._database.backend.write(self._user) as sql:
+        with self._writing() as sql:
             if all(each.key != key for each in saved.current(sql, own)):
                 raise NotFoundError(f"no preference {key!r} is saved here: list the preferences to see their keys")
             self._save(sql, key, None)

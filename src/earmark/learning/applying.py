@@ -40,7 +40,7 @@ class Applier:
     def __init__(self, sql: Sql, owner: str, batch: Batch, now: datetime) -> None:
         self._sql, self._access, self._batch, self._now = sql, Access(owner), batch, now
         self._facts = dict(batch.known)  # With the batch's own additions, as they are saved.
-        self._uses = Counter[tuple[str, str]]()
+        self._uses = Counter[tuple[str, str]]()  # How often each pair of a text and its quote has come.
         self._outcome = Outcome()
 
     def apply(self, changes: Sequence[Change]) -> Outcome:
@@ -54,7 +54,7 @@ class Applier:
                 self._refuse(change, "the user did not write the words that it quotes")
             else:
                 placed.append((number, change))
-        for number, change in sorted(placed, key=lambda each: (each[0], self._waits_for_addition(each[1]))):
+        for number, change in sorted(placed, key=lambda each: (each[0], not self._ends_known_fact(each[1]))):
             try:
                 self._save(self._batch.messages[number], change)
             except UsageError as error:
@@ -62,11 +62,12 @@ class Applier:
         self._outcome.misread -= {self._batch.messages[number].row for number, _ in placed}
         return self._outcome
 
-    def _waits_for_addition(self, change: Addition | Ending) -> bool:
-        """Within one message, known facts end first, so that one may be ended and said anew."""
-        return not (isinstance(change, Ending) and change.fact in self._batch.known)
+    def _ends_known_fact(self, change: Addition | Ending) -> bool:
+        """Within one message these go first, so that a fact may be ended and said anew."""
+        return isinstance(change, Ending) and change.fact in self._batch.known
 
     def _message_of(self, change: Change) -> int | None:
+        """The index of the message that holds its quote. Of several, the one that the learner named."""
         texts = [each.text for each in self._batch.messages]
         number = 0 if isinstance(change, Malformed) else change.message
         if number and 0 < number <= len(texts) and gate.find_quote(change.quote, texts[number - 1]):
@@ -131,7 +132,7 @@ class Applier:
         gate.check(text, details["amount"], details["unit"], message.text, self._evidence, day.year)
         if origin.speaker and origin.speaker.casefold() not in text.casefold() and change.kind == "fact":
             text = f"{origin.speaker}: {text}"
-        quote, also_from = gate.find_quote(change.quote, message.text), self._lenders(message, text)
+        quote, also_from = gate.find_quote(change.quote, message.text), self._other_sources(message, text)
         return replace(origin, value=text, quote=quote, wording=wording_of(text), also_from=also_from, **details)
 
     @cached_property
@@ -148,8 +149,8 @@ class Applier:
     def _known_evidence(self) -> gate.Evidence:
         return gate.Evidence(self._known_texts)
 
-    def _lenders(self, message: Unread, text: str) -> tuple[tuple[str, str], ...]:
-        """The other messages that a fact takes a name or figure from, so that taking one back takes the fact too."""
+    def _other_sources(self, message: Unread, text: str) -> tuple[tuple[str, str], ...]:
+        """The other messages that the fact takes a name or figure from. Undoing one of them removes the fact too."""
         if borrowed := {*gate.Evidence(_words(message)).lacks(text)}:
             borrowed &= {*self._known_evidence.lacks(text)}
         at, lenders = self._batch.messages.index(message), []

@@ -64,7 +64,7 @@ class Evidence:
         return content_terms(self._text)
 
     @cached_property
-    def _openings(self) -> set[str]:
+    def _prefixes(self) -> set[str]:
         return {term[:4] for term in self._terms}
 
     def has_number(self, number: Decimal) -> bool:
@@ -88,7 +88,7 @@ class Evidence:
 
     def _has_term(self, term: str) -> bool:
         """Many languages change the end of a name with its case."""
-        if term in self._terms or term[:4] not in self._openings:
+        if term in self._terms or term[:4] not in self._prefixes:
             return term in self._terms
         return any(each[: max(4, len(term) - 2)] == term[: max(4, len(term) - 2)] for each in self._terms)
 
@@ -97,15 +97,15 @@ def check(text: str, amount: Decimal | None, unit: str | None, message: str, evi
     """Refuse a fact that holds a secret, or a number or name from nowhere. It quotes `message`, said in `year`."""
     if holds_secret(text):
         raise UsageError("it holds a secret (a password, key or card number), which is never saved")
-    if amount is not None and not (evidence.has_number(amount) or _works_out(abs(amount), message)):
+    if amount is not None and not (evidence.has_number(amount) or _is_derived(abs(amount), message)):
         raise UsageError(f"the user did not give the amount {amount:f}")
     derived = Evidence([f"user {unit or ''} {amount or 0:f} {year - 1} {year} {year + 1}"])
     if invented := [each for each in evidence.lacks(text) if each in derived.lacks(text)]:
         raise UsageError(f"the user did not say {invented[0]!r}")
 
 
-def _works_out(amount: Decimal, message: str) -> bool:
-    """As with "two coffees at 3.50". Numerals that are letters, as in Chinese, are beyond this check."""
+def _is_derived(amount: Decimal, message: str) -> bool:
+    """Whether two of its numbers multiply or divide to it, as in "two coffees at 3.50". Chinese numerals all pass."""
     if any(char.isnumeric() and not char.isdigit() for char in message):
         return True
     numbers = [*filter(None, _numbers_in(message))]

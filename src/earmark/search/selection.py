@@ -24,10 +24,11 @@ _NAMES_TOKENS, _CALENDAR_TOKENS = 130, 600
 _PAGE_TOKENS, _ALL_PAGES_TOKENS = 700, 1_200  # But a page that is asked for by name, or a list, may take all the room.
 _CANDIDATES, _MOST_PAGES, _MOST_FACTS = 40, 5, 8
 _MARGIN = 0.17  # A page that scores this far below the best adds nothing to it.
-_NAMED, _SURE = 0.6, 0.5
-_LEAST = {"none": 0.42, "general": 0.3, "personal": 0.2}  # The score that a fact must reach, by the message's need.
-_WEAK_TOKENS = 180  # Where little else is found, a score under BEARS_ON gets this much.
-_NAME_BONUS = 0.08
+_NAMED = 0.6  # The score from which a page's name counts as given in the message.
+_SURE = 0.5  # The score from which a page is plainly what the message is about.
+_LEAST = {"none": 0.42, "general": 0.3, "personal": 0.2}  # The score that a fact must reach, by `need_of`.
+_WEAK_TOKENS = 180  # A page that scores under BEARS_ON gets only what better pages have left of this.
+_NAME_BONUS = 0.08  # What a match on a page's name gains over a match on one of its facts.
 
 
 @dataclass
@@ -41,9 +42,9 @@ def head_facts(facts: Facts, now: datetime) -> list[Record]:
     """Those for every request, the most needed first."""
 
     def choose() -> list[Record]:
-        loose = [each for each in reversed(facts.current) if not (each.is_filed or each.fact.core)]
-        own = [each for each in loose if not shared_name_of(each.namespace.user)]
-        shared = [each for each in loose if shared_name_of(each.namespace.user)]
+        unfiled = [each for each in reversed(facts.current) if not (each.is_filed or each.fact.core)]
+        own = [each for each in unfiled if not shared_name_of(each.namespace.user)]
+        shared = [each for each in unfiled if shared_name_of(each.namespace.user)]
         core = [each for each in reversed(facts.current) if each.fact.core]
         return [*core, *(each for group in (own, shared) if len(group) <= _FEW for each in group)]
 
@@ -64,58 +65,64 @@ def select(
     access: Access,
     facts: Facts,
     message: str,
-    blank: View,
+    base: View,
     *,
     shown: Sequence[Record] = (),
     as_pages: bool = True,
 ) -> Selection:
-    """`blank` is the view that each page's starts from, and has the tokens for them all. Call this outside any
-    transaction. A page of nothing but facts that are `shown` already is left out.
+    """The pages and further facts that bear on a message. Call this outside any transaction.
+
+    Each page's view is a copy of `base`, whose tokens they share. A page that has only `shown` facts is left out.
     """
     message, known = clipped(message), {*shown}
     found = Selection()
-    blank = blank._replace(days=blank.days or days_asked(message, blank.today), past=blank.past or looks_back(message))
-    if len(known) == len(facts.records) and not (blank.past or blank.days):
+    base = base._replace(days=base.days or days_asked(message, base.today), past=base.past or looks_back(message))
+    if len(known) == len(facts.records) and not (base.past or base.days):
         return found
     scored, by_name = _closest(database, access.user, facts, message)
     least = _LEAST[need := need_of(message)]
     by_name = {key: score for key, score in by_name.items() if score >= least or _is_named(key, content_terms(message))}
-    bearing = {each: score for each, score in scored if score >= least and (each.is_current or blank.past)}
-    loose = (each for each, score in bearing.items() if each.is_current and score >= BEARS_ON)
-    found.facts = [each for each in loose if not each.fact.is_over(blank.today)]
+    bearing = {each: score for each, score in scored if score >= least and (each.is_current or base.past)}
+    close = (each for each, score in bearing.items() if each.is_current and score >= BEARS_ON)
+    found.facts = [each for each in close if not each.fact.is_over(base.today)]
     if not as_pages:
         return Selection(facts=found.facts[:_MOST_FACTS])
-    if blank.days:
-        _add(found, facts, blank._replace(key=CALENDAR, tokens=min(blank.tokens // 3, _CALENDAR_TOKENS)))
-    ranked, runners_up = _ranked_pages(facts, message, bearing, by_name, past=blank.past)
+    if base.days:
+        _add(found, facts, base._replace(key=CALENDAR, tokens=min(base.tokens // 3, _CALENDAR_TOKENS)))
+    ranked, runners_up = _ranked_pages(facts, message, bearing, by_name, past=base.past)
     for key, score, is_named in ranked:
         records = facts.pages[key]
-        if all(each in known and not (blank.past and each.past) for each in records if each.is_current or blank.past):
+        if all(each in known and not (base.past and each.past) for each in records if each.is_current or base.past):
             continue
         used = sum(map(prompt.size, found.pages.values()))
         is_list = score >= _SURE and any(each.fact.kind == "item" for each in records)
         first = tuple(each.id for each in bearing if key in map(page_key, each.fact.about))[:_MOST_FACTS]
         if (is_named or is_list) and not found.is_sure:
-            view = blank._replace(key=key, tokens=blank.tokens - used, first=first, fill=True)
+            view = base._replace(key=key, tokens=base.tokens - used, first=first, fill=True)
         else:
             share = _ALL_PAGES_TOKENS if score >= BEARS_ON else _WEAK_TOKENS
-            room = min(min(blank.tokens, share) - used, _PAGE_TOKENS)
-            view = blank._replace(key=key, tokens=room, first=first)
+            room = min(min(base.tokens, share) - used, _PAGE_TOKENS)
+            view = base._replace(key=key, tokens=room, first=first)
         if _add(found, facts, view):
             found.is_sure |= is_named or score >= _SURE
             known.update(each for each in records if each.fact.kind != "amount")
-    # A question may have a second subject. Short pages cost little, so they need not be among the best.
-    room = min(_WEAK_TOKENS, blank.tokens - sum(map(prompt.size, found.pages.values())))
-    for key in runners_up if (need == "personal" or questions_in(message)) and not blank.days else ():
-        records = {each for each in facts.pages[key] if each.is_current}
-        is_short = len(records) <= _MOST_FACTS and all(each.fact.kind != "amount" for each in records)
-        if is_short and records - known and _add(found, facts, view := blank._replace(key=key, tokens=room)):
-            room -= prompt.size(found.pages[view])
-            known.update(records)
+    if (need == "personal" or questions_in(message)) and not base.days:
+        _add_short_pages(found, facts, base, runners_up, known)
     # Beside a page that plainly answers, stray facts from other pages would only distract.
     strays = (each for each in found.facts if each not in known and each.fact.kind != "amount")
     found.facts = [each for each in strays if not (each.is_filed and found.is_sure)][:_MOST_FACTS]
     return found
+
+
+def _add_short_pages(found: Selection, facts: Facts, base: View, keys: Sequence[str], known: set[Record]) -> None:
+    """A question may have a second subject. Short pages cost little, so they need not be among the best."""
+    room = min(_WEAK_TOKENS, base.tokens - sum(map(prompt.size, found.pages.values())))
+    for key in keys:
+        records = {each for each in facts.pages[key] if each.is_current}
+        is_short = len(records) <= _MOST_FACTS and all(each.fact.kind != "amount" for each in records)
+        if is_short and records - known and _add(found, facts, view := base._replace(key=key, tokens=room)):
+            room -= prompt.size(found.pages[view])
+            known.update(records)
 
 
 def _closest(database: Database, user: str, facts: Facts, message: str) -> Closest:

@@ -43,7 +43,7 @@ _SCANNED_CHARS = 1_000  # Of each earlier message.
 def read_waiting(
     database: Database, owner: str, *, before_reply: bool, wait: bool, progress: Callable[[int, int], None] | None
 ) -> None:
-    """Rules skim a message whose proper reader is missing, so that memory is not empty meanwhile. It goes on waiting.
+    """If a message's model or classifier is missing, rules save provisional facts, and it stays queued as "skimmed".
 
     With `wait`, the classifier is downloaded first. Otherwise that begins in the background.
     """

@@ -22,7 +22,7 @@ _CACHED_USERS = 1000
 
 
 @dataclass
-class _Copy:
+class _CachedVectors:
     """What this process holds of one user's vectors."""
 
     space: str
@@ -38,7 +38,7 @@ class VectorCache:
         self._backend = backend
         self._embedder = embedder
         self._lock = threading.Lock()
-        self._copies: OrderedDict[int, _Copy] = OrderedDict()
+        self._copies: OrderedDict[int, _CachedVectors] = OrderedDict()
         self._weight = 0
 
     def catch_up(self, user: str, space: Space, limit: int, advance: Callable[[int], None]) -> bool:
@@ -115,16 +115,16 @@ class VectorCache:
         if copy := self._copies.pop(key, None):
             self._weight -= copy.weight
 
-    def _copy(self, owner: Owner, space: str) -> _Copy:
+    def _copy(self, owner: Owner, space: str) -> _CachedVectors:
         with self._lock:
             copy = self._copies.get(owner.key)
             if copy is None or copy.space != space:
                 self._drop(owner.key)
-                copy = self._copies[owner.key] = _Copy(space, owner.removals)
+                copy = self._copies[owner.key] = _CachedVectors(space, owner.removals)
             self._copies.move_to_end(owner.key)
             return copy
 
-    def _weigh(self, owner: Owner, copy: _Copy) -> None:
+    def _weigh(self, owner: Owner, copy: _CachedVectors) -> None:
         """Drop the copies that were used longest ago. The last one stays, whatever its size."""
         weight = copy.index.weight if copy.index else 0
         with self._lock:
