@@ -11,7 +11,7 @@ from langgraph.types import Command
 
 from earmark.access import user_of
 from earmark.errors import UsageError
-from earmark.history import branching, edits
+from earmark.history import branching, edits, returning
 from earmark.history.checkpointer import MemoryCheckpointer
 from earmark.learning.timing import Promise
 from earmark.nodes import admission
@@ -64,6 +64,9 @@ class Guard:
                 self._check_paused(options, given.resume)
             run, (checked,) = self._begin(options, values, lease, self._default_user, resuming=resuming)
             self._branch(run, self._earlier_state(options))
+            if isinstance(checked, dict) and returning.history_in(checked.get("messages", [])):
+                with self._database.reading(run.user, run.thread_id) as (sql, thread):  # Before a checkpoint has it.
+                    checked["messages"] = returning.sifted(sql, thread, checked["messages"])
         run = dataclasses.replace(run, called=depth_of(options) > 0)
         return run, dataclasses.replace(given, update=checked) if is_command else checked
 

@@ -17,6 +17,7 @@ from earmark.stores import facts as stored
 from earmark.stores import preferences, queue
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
+from earmark.text.matching import BLANKS
 from earmark.types import CATEGORIES, Category, Fact
 
 
@@ -69,7 +70,9 @@ def _apply_statement(sql: Sql, access: Access, proposal: Proposal) -> Applied:
     target, own = access.writes("facts", lasting=proposal.lasting), access.writes("facts", lasting=False)
     ends = [old for old in proposal.ends if old.namespace in (target, own) and _is_unchanged(sql, old)]
     key = None
-    if proposal.late and TakenBack(sql, target.user).has_fact(new):
+    if proposal.late and BLANKS[0] in str(new.value):
+        new = new.emptied()  # It was read from what a forget had left.
+    elif proposal.late and TakenBack(sql, target.user).has_fact(new):
         _revise(sql, target, _new_id(), [_removed(new)])  # So that its message is known to hold a removed fact.
     elif new.value is not None:
         same = next((old for old in knowledge.alike(sql, target, new.wording) if _is_retold(old, new)), None)

@@ -79,11 +79,17 @@ class TakenBack:
         gone = {each.digest for each in self._since("fact", revision.order)} if revision.value is not None else None
         return bool(gone and any(self._digest(*sign) in gone for sign in _signs(revision)))
 
-    def place_of(self, clauses: Iterable[str]) -> int | None:
-        """The first place where a fact that one of these gives was taken back."""
-        traces = self._since("fact", 0)
-        digests = {self._digest(*_words(each), None) for each in clauses} if traces else ()
-        return min((each.said for each in traces if each.digest in digests), default=None)
+    @cached_property
+    def _facts(self) -> dict[str, int]:
+        return {each.digest: each.said for each in sorted(self._since("fact", 0), key=lambda each: each.said)}
+
+    @property
+    def has_any_fact(self) -> bool:
+        return bool(self._facts)
+
+    def place_of(self, words: str) -> int | None:
+        """The last place where a fact with these words was taken back."""
+        return self._facts.get(self._digest(*_words(words), None))
 
     def has_turn(self, id_: str, text: str = "") -> bool:
         return bool(self._turns) and self._digest(id_, text.strip()) in self._turns

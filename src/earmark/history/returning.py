@@ -63,6 +63,15 @@ def history_in(messages: Sequence[BaseMessage]) -> int:
     return max((at + 1 for at, each in enumerate(messages[:last]) if each.type in ("ai", "tool")), default=0)
 
 
+def sifted(sql: Sql, thread: ThreadRow, given: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """A whole input, as `resent` would leave it, and with forgotten text out of the messages that have known ids."""
+    known = transcript.known(sql, thread, [str(each.id) for each in given])
+    new = resent(sql, thread, [each for each in given if each.id not in known])
+    old = [each for each in given[: history_in(given)] if each.id in known]
+    kept = {each.id: each for each in (*without_forgotten(sql, thread.user, old), *new)}
+    return [kept.get(each.id, each) for each in given if each.id in kept or each.id in known]
+
+
 def resent(sql: Sql, thread: ThreadRow, new: Sequence[BaseMessage]) -> list[BaseMessage]:
     """Of an input's messages that have new ids, those to store. A client may send all the thread's again."""
     if not (count := history_in(new)):
@@ -73,23 +82,28 @@ def resent(sql: Sql, thread: ThreadRow, new: Sequence[BaseMessage]) -> list[Base
     ends = stored[-2:], stored[-3:-1]  # The last turn may have failed.
     is_copy = _same(stored[:2], spoken[:2]) or any(_same(end, pair) for pair in pairwise(spoken) for end in ends)
     kept, is_known, at = [], is_copy, 0
-    for message in new[:count]:
+    for message, clean in zip(new[:count], without_forgotten(sql, thread.user, new[:count]), strict=True):
         if message.type == "human":  # The rest of a turn goes as its first message does.
             found = (index for index in range(at, len(stored) * is_copy) if _same([stored[index]], [message]))
-            is_known = (index := next(found, None)) is not None or record.has_turn(thread.id, text_of(message))
+            is_known = (index := next(found, None)) is not None or any(
+                record.has_turn(thread.id, text_of(each)) for each in (message, clean)
+            )
             at = at if index is None else index + 1
-        if message.type == "system":
-            kept.append(message)
-        elif not is_known:
-            kept.append(without_forgotten(sql, thread.user, message))
+        if message.type in ("system", "remove") or not is_known:
+            kept.append(clean)
     is_retry = is_copy and len(new) == count + 1 and _same(stored[-1:], new[count:])
     return [*kept, *(() if is_retry else new[count:])]
 
 
-def without_forgotten(sql: Sql, owner: str, message: BaseMessage) -> BaseMessage:
-    """For a message of unknown age. If a thread has it whole, it was said after any forget."""
-    clean = Forgotten(record.texts(0)).scrubbed(message) if (record := TakenBack(sql, owner)).forgets else message
-    return message if clean is message or is_in_a_thread(sql, owner, digest(message)) else clean
+def without_forgotten(sql: Sql, owner: str, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """For messages of unknown age. One that a thread has whole was said after any forget. System messages stay."""
+    if not (record := TakenBack(sql, owner)).forgets:
+        return list(messages)
+    pairs = zip(messages, map(Forgotten(record.texts(0)).scrubbed, messages), strict=True)
+    return [
+        given if clean is given or given.type == "system" or is_in_a_thread(sql, owner, digest(given)) else clean
+        for given, clean in pairs
+    ]
 
 
 def _is_spoken(message: BaseMessage) -> bool:

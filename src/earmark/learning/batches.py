@@ -12,7 +12,7 @@ from earmark.access import Access
 from earmark.database import Database
 from earmark.facts import knowledge
 from earmark.facts.records import Facts, Record
-from earmark.learning import withholding
+from earmark.learning import restating, withholding
 from earmark.learning.secrets import holds_secret
 from earmark.learning.stated import read_stated
 from earmark.preferences import saved
@@ -78,7 +78,7 @@ def _of_thread(sql: Sql, thread: ThreadRow, rows: Sequence[Queued], facts: Facts
     start = rows[0].position - _LOOK_BACK
     opening = transcript.between(sql, thread, 0, min(2, start))
     stretch = transcript.between(sql, thread, start, rows[-1].position + 1 + withholding.NEXT_TURN)
-    said = withholding.utterances([*opening, *stretch], thread.id, facts)
+    said = withholding.utterances([*opening, *stretch], thread.id, facts, restating.in_thread(sql, thread))
     context = [each.text for each in said if each.entry.position < rows[0].position and each.text]
     earlier = tuple(
         withholding.clipped(each, _EARLIER_CHARS) for each in dict.fromkeys(context[:1] + context[-_EARLIER:])

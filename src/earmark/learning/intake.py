@@ -9,6 +9,7 @@ from earmark.facts import knowledge, saving
 from earmark.facts.revisions import Revision, Revisions
 from earmark.facts.saving import Proposal
 from earmark.facts.taken_back import TakenBack
+from earmark.learning import restating
 from earmark.learning.stated import Stated, read_stated
 from earmark.learning.withholding import MAX_MESSAGE_CHARS
 from earmark.preferences import saved
@@ -48,9 +49,7 @@ def _place(database: Database, sql: Sql, thread: ThreadRow, entry: Entry, *, lat
     if late:  # Within a thread, the order of its messages counts for more than their times.
         said = min(said, max(microseconds(entry.time), queue.last_said(sql, thread, entry.position)))
     if resent or (late and entry.time > now):
-        sentences = read_stated(storable(text_of(entry.message))).sentences
-        clauses = [text for each in sentences for text in (each.original, *(part.words for part in each.parts))]
-        said = min(said, TakenBack(sql, thread.user).place_of(clauses) or said)
+        said = min([said, *restating.places(TakenBack(sql, thread.user), entry).values()])
     return said
 
 

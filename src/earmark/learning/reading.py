@@ -11,6 +11,7 @@ from earmark.access import Access
 from earmark.database import Database
 from earmark.errors import ModelError
 from earmark.facts import knowledge
+from earmark.facts.records import Facts
 from earmark.learning import batches, intake
 from earmark.learning.applying import Applier
 from earmark.learning.batches import Batch
@@ -125,16 +126,18 @@ class Pass:
 
     def _read(self, rows: list[Queued]) -> list[Queued]:
         """Return the messages to read once more, since an entry for them was malformed."""
-        for _ in range(_MOST_REREADS):
+        for attempt in range(_MOST_REREADS):
             with self._database.backend.write(self._owner) as sql:
                 rows = [each for each in rows if queue.still_wait(sql, [each])]
                 rows = intake.without_skimming(sql, self._owner, rows)
+                # A fact that is saved meanwhile may be the later word on something in the batch. Once is enough.
+                saved = None if attempt else self._facts(sql).last_saved
             batch = batches.gather(self._database, self._owner, rows, self._reader.window)
-            if (again := self._ask_and_save(rows, batch)) is not None:
+            if (again := self._ask_and_save(rows, batch, saved)) is not None:
                 return again
         raise Unreachable("the messages kept changing while the learner read them")
 
-    def _ask_and_save(self, rows: list[Queued], batch: Batch) -> list[Queued] | None:
+    def _ask_and_save(self, rows: list[Queued], batch: Batch, saved: int | None) -> list[Queued] | None:
         """None if something in the batch was taken back meanwhile. Any entry might then rest on that."""
         database, changes = self._database, []
         if batch.messages:
@@ -144,7 +147,7 @@ class Pass:
                 queue.note_call(sql, self._owner, *tokens)
             changes = changes_in(answer)
         with database.backend.write(self._owner) as sql:
-            if not self._is_unchanged(sql, rows, batch):
+            if not self._is_unchanged(sql, rows, batch) or (saved is not None and self._facts(sql).last_saved > saved):
                 return None
             outcome = Applier(sql, self._owner, batch, database.now()).apply(changes)
             again = [each._replace(tries=1) for each in rows if each in outcome.misread and not each.tries]
@@ -158,9 +161,12 @@ class Pass:
         log.event("learn", self._owner, None, messages=len(rows), **counts)
         return again
 
+    def _facts(self, sql: Sql) -> Facts:
+        return knowledge.facts(sql, Access(self._owner).reads("facts"))
+
     def _is_unchanged(self, sql: Sql, rows: list[Queued], batch: Batch) -> bool:
         """Whether the messages and facts that the learner was sent are all still there, word for word."""
-        facts = knowledge.facts(sql, Access(self._owner).reads("facts"))
+        facts = self._facts(sql)
         words = [(each.text, each.reply, each.earlier) for each in batches.unread(sql, rows, facts)]
         if words != [(each.text, each.reply, each.earlier) for each in batch.messages]:
             return False

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from functools import cache
+from functools import cache, partial
 from typing import Literal, NamedTuple
 
 from langchain_core.messages import BaseMessage
@@ -19,8 +19,10 @@ from earmark.context.task import task_lines
 from earmark.facts import knowledge
 from earmark.facts.records import Facts, Record
 from earmark.facts.revisions import FORGOTTEN, REMOVED
+from earmark.facts.taken_back import TakenBack
 from earmark.learning.own_words import fold, sentences
 from earmark.learning.requests import OFF_THE_RECORD
+from earmark.learning.restating import Restated, in_thread
 from earmark.learning.secrets import asks_for_secret, holds_secret, names_secret
 from earmark.stores import threads, transcript
 from earmark.stores.backend import Sql
@@ -58,13 +60,16 @@ def taken_back(facts: Facts) -> list[Record]:
 class _Stretch:
     """Some entries of one thread, in order. Each is judged only when it matters."""
 
-    def __init__(self, thread_id: str, entries: Sequence[Entry], facts: Facts | None) -> None:
+    def __init__(
+        self, thread_id: str, entries: Sequence[Entry], facts: Facts | None, restated: Restated | None
+    ) -> None:
         self._thread_id, self.entries = thread_id, entries
         self._gone = _gone_sources(facts) if facts else set()
         self._asked = {at for at, each in enumerate(entries) if each.message.type == "human"}
         self.text = cache(lambda at: clipped(storable(full_text(entries[at].message)), MAX_MESSAGE_CHARS))
         self._off = cache(lambda at: _off_the_record(self.text(at)))
         self.marks = cache(self._marks_of)
+        self.restated = cache(lambda at: restated(entries[at]) if restated and at in self._asked else [])
         self._secret = cache(lambda at: holds_secret(self.text(at)) or self.answers_with_secret(at))
 
     def own_reasons(self, at: int) -> set[Reason]:
@@ -77,10 +82,15 @@ class _Stretch:
         found: dict[Reason, object] = {
             "private": not entry.lasting,
             "off the record": is_users and (self._off(at) or "bare" in map(self._off, beside)),
-            "taken back": self._gone & {(self._thread_id, entry.message.id), (entry.time, entry.message.id)},
+            "taken back": self.is_source(at) or self.restated(at),
             "not for learning": is_users and not teaches(entry.message),
         }
         return {reason for reason, holds in found.items() if holds}
+
+    def is_source(self, at: int) -> bool:
+        """Whether a fact that was taken back came from it."""
+        entry = self.entries[at]
+        return not self._gone.isdisjoint({(self._thread_id, entry.message.id), (entry.time, entry.message.id)})
 
     def answers_with_secret(self, at: int) -> bool:
         """Whether the other side has just asked for one. The answer need not say what it is."""
@@ -150,13 +160,15 @@ def quotable(
     """Those that a model in the thread `here` may be shown."""
     elsewhere: Reader = "other thread, asked for a secret" if wants_secret else "other thread"
     by_thread, allowed = defaultdict[str, list[Excerpt]](list), set[Excerpt]()
+    record_of = cache(partial(TakenBack, sql))
     for each in excerpts:
         by_thread[each.thread_id].append(each)
     for thread in filter(None, (threads.find(sql, thread_id) for thread_id in by_thread)):
         barred, listed = BARRED["same thread" if thread.id == here else elsewhere], by_thread[thread.id]
         places = transcript.known(sql, thread, [each.message_id for each in listed])
         located = [(places[each.message_id].position, each) for each in listed if each.message_id in places]
-        stretch = _Stretch(thread.id, _around(sql, thread, located), facts)
+        restated = in_thread(sql, thread, record_of(thread.user))
+        stretch = _Stretch(thread.id, _around(sql, thread, located), facts, restated)
         index = {entry.position: at for at, entry in enumerate(stretch.entries)}
         allowed |= {each for position, each in located if barred.isdisjoint(stretch.reasons(index[position], each))}
     return [each for each in excerpts if each in allowed and not _retells(sql, each, facts)]
@@ -201,7 +213,8 @@ def _gone_terms(sql: Sql, facts: Facts) -> Iterator[tuple[Record, set[str]]]:
 def may_offer(sql: Sql, thread_id: str, task: Json, facts: Facts) -> bool:
     """Whether another thread may be shown this one's task, which a model wrote and so may echo anything."""
     thread, text = threads.find(sql, thread_id), "\n".join(task_lines(without_last_result(task)))
-    stretch = _Stretch(thread_id, transcript.latest(sql, thread, "user", _LOOK_BACK)[::-1] if thread else [], facts)
+    said = transcript.latest(sql, thread, "user", _LOOK_BACK)[::-1] if thread else []
+    stretch = _Stretch(thread_id, said, facts, in_thread(sql, thread) if thread else None)
     echoed = (at for at in range(len(stretch.entries)) if stretch.own_reasons(at) & {"off the record", "taken back"})
     return not holds_secret(text) and all(stretch.telling(at).isdisjoint(content_terms(text)) for at in echoed)
 
@@ -250,13 +263,15 @@ class Utterance(NamedTuple):
     reply: str  # The end of the assistant's message before it, unless that is withheld.
 
 
-def utterances(entries: Sequence[Entry], thread_id: str = "", facts: Facts | None = None) -> list[Utterance]:
+def utterances(
+    entries: Sequence[Entry], thread_id: str = "", facts: Facts | None = None, restated: Restated | None = None
+) -> list[Utterance]:
     """What a learner may have of each of the user's messages among these entries.
 
     A reply may repeat whatever came before it. So one that follows a tool's result is withheld, and so is every one
     that follows withheld words.
     """
-    found, reply, after_tool, stretch = [], "", False, _Stretch(thread_id, entries, facts)
+    found, reply, after_tool, stretch = [], "", False, _Stretch(thread_id, entries, facts, restated)
     after_withheld = facts is not None and any(source[0] == thread_id for source in _gone_sources(facts))
     for at, entry in enumerate(entries):
         if entry.message.type == "ai":
@@ -265,13 +280,21 @@ def utterances(entries: Sequence[Entry], thread_id: str = "", facts: Facts | Non
             after_tool = True
         elif entry.message.type == "human":
             reasons, words = stretch.own_reasons(at) & BARRED["learner"], stretch.text(at)
-            if reasons:
+            if reasons == {"taken back"} and not stretch.is_source(at):  # The rest of it has yet to teach.
+                words = _less_parts(storable(text_of(entry.message)), stretch.restated(at))
+            elif reasons:
                 words = _less_secrets(words) if reasons == {"secret"} and not stretch.answers_with_secret(at) else ""
             hidden = after_tool or after_withheld or holds_secret(reply[-2 * _REPLY_CHARS :])
             found.append(Utterance(entry, words, "" if hidden else _ending(reply)))
             reply, after_tool = "", False
             after_withheld = after_withheld or bool(reasons) or asks_for_secret(words[-_REPLY_CHARS:])
     return found
+
+
+def _less_parts(text: str, parts: Sequence[tuple[int, int]]) -> str:
+    for start, stop in reversed(parts):
+        text = f"{text[:start]}[…]{text[stop:]}"
+    return clipped(text, MAX_MESSAGE_CHARS) if content_terms(text) else ""
 
 
 def _less_secrets(text: str) -> str:

@@ -168,7 +168,7 @@ class History:
                 learn = bool(leaving or is_new_turn) and not is_blanked(message)
             elif any(row.replaced for row in rows) or not (rows or (is_lost and given.role == "assistant")):
                 message = as_stored(given)  # A reply that was never stored is taken only if its question was.
-                message = message if is_last else returning.without_forgotten(sql, self._owner, message)
+                message = message if is_last else returning.without_forgotten(sql, self._owner, [message])[0]
             elif is_last:
                 if known[self._paths[number]] and (self._chat or self._last > 1):
                     raise UsageError("this message was deleted from memory: send it as a new message, if you mean it")

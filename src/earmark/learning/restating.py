@@ -1,0 +1,41 @@
+"""Finds where a user's message states a fact that was taken back, whether or not the fact was learned from it."""
+
+from collections.abc import Callable
+
+from earmark.facts.taken_back import TakenBack
+from earmark.learning.requests import FORGET
+from earmark.learning.stated import read_stated
+from earmark.stores import queue
+from earmark.stores.backend import Sql
+from earmark.stores.threads import ThreadRow
+from earmark.text.ids import storable
+from earmark.text.matching import Span
+from earmark.text.messages import text_of
+from earmark.types import Entry, microseconds
+
+Restated = Callable[[Entry], list[Span]]
+
+
+def places(record: TakenBack, entry: Entry) -> dict[Span, int]:
+    """For each such sentence or clause, the last place in the order of saying where its fact was taken back."""
+    found = {}
+    for each in read_stated(storable(text_of(entry.message))).sentences if record.has_any_fact else ():
+        for start, stop in [(0, len(each.voice)), *((part.start, part.end) for part in each.parts)]:
+            request = FORGET.match(each.voice, start, stop)
+            if place := record.place_of(each.original[request.end() if request else start : stop]):
+                found[each.start + start, each.start + stop] = place
+                if stop - start == len(each.voice):
+                    break
+    return found
+
+
+def in_thread(sql: Sql, thread: ThreadRow, record: TakenBack | None = None) -> Restated:
+    """What gives those parts of a message, unless it says them anew."""
+    record = record or TakenBack(sql, thread.user)
+
+    def restated(entry: Entry) -> list[Span]:
+        found = places(record, entry)
+        said = (queue.said_at(sql, thread, entry.position) or microseconds(entry.time)) if found else 0
+        return [span for span, place in found.items() if said <= place]
+
+    return restated
