@@ -61,7 +61,7 @@ class _Stretch:
     """Some entries of one thread, in order. Each is judged only when it matters."""
 
     def __init__(
-        self, thread_id: str, entries: Sequence[Entry], facts: Facts | None, restated: Restated | None
+        self, thread_id: str, entries: Sequence[Entry], facts: Facts | None, restated: Restated | None = None
     ) -> None:
         self._thread_id, self.entries = thread_id, entries
         self._gone = _gone_sources(facts) if facts else set()
