@@ -27,16 +27,16 @@ from earmark.stores.location import open_backend
 class Workers:
     """They share one listening socket, so a request waits for whichever is alive."""
 
-    def __init__(self, location, count):
+    def __init__(self, location, count, with_learner):
         self._context = multiprocessing.get_context("forkserver")
         self._context.set_forkserver_preload(["__main__", "soak_server"])
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
-        self._location = location
+        self._arguments = [self._listener, location, with_learner]
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
         self._processes = [self._start() for _ in range(count)]
 
     def _start(self):
-        process = self._context.Process(target=serve, args=[self._listener, self._location], daemon=True)
+        process = self._context.Process(target=serve, args=self._arguments, daemon=True)
         process.start()
         return process
 
@@ -96,11 +96,11 @@ class Conversation:
         self.count += 1
         self.turns.append(turn := Turn(f"turn{self.count}"))
         text = f"Ticket {turn.name} for {self.badge}: " + self.chance.choice(
-            ["what is my locker code?", "look it up.", "thanks.", "I prefer tables.", "any news?"]
+            ["what is my locker?", "look it up.", "thanks.", "I prefer tables.", "any news?"]
         )
         if self.chance.random() < 0.2:
             self.secrets.append(f"secret{self.number}x{self.count}z")
-            text += f" Remember that my locker code is {self.secrets[-1]}."
+            text += f" Remember that my locker is at {self.secrets[-1]}."
         forgotten, reply = set(self.soak.forgotten), ""
         self.soak.count_turn()
         try:
@@ -218,6 +218,7 @@ def main():
     parser.add_argument("--kills", type=int, default=30)
     parser.add_argument("--trouble", type=float, default=0.08, help="the share of turns on which the client hangs up")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--learner", action="store_true", help="learn with a slow, failing stand-in, not with rules")
     parser.add_argument("--db", help="a new file, an empty database's URL, or 'postgres' for a throwaway server")
     args, started = parser.parse_args(), time.monotonic()
     with ExitStack() as stack:
@@ -229,9 +230,14 @@ def main():
             binaries = find_binaries() or sys.exit("no PostgreSQL: set EARMARK_TEST_POSTGRES_BIN to its bin folder")
             server = stack.enter_context(PostgresServer(binaries, {}))
             location = server.url(server.create())
-        with closing(Workers(location, args.workers)) as workers:
+        with closing(Workers(location, args.workers, args.learner)) as workers:
             asyncio.run((soak := Soak(args, workers)).run())
         found = stored_secrets(location)
+        if args.learner:
+            with closing(open_backend(location, 60)) as backend, backend.read() as sql:
+                ((calls,),), facts = sql.rows("SELECT SUM(calls) FROM learners"), sql.rows("SELECT text FROM facts")
+            assert any(SECRET.search(text or "") for (text,) in facts), "the learner kept no secret, so none came late"
+            soak.counts.update({"answers from the learner": int(calls)})
     assert found, "the search of the database finds no secret at all, so it proves nothing"
     assert not found & soak.forgotten, f"the database still holds {found & soak.forgotten}"
     print(", ".join(f"{count} {name}" for name, count in soak.counts.most_common()), end=" ")

@@ -1,7 +1,10 @@
 """The web server that soak.py runs. Its model is a stand-in that repeats every badge and secret in its request."""
 
 import asyncio
+import json
+import random
 import re
+import time
 import warnings
 
 import uvicorn
@@ -30,6 +33,17 @@ class Repeating(StandInModel):
         for piece in ("Re ", TURN.search(asked)[0], f" {seen}", "."):
             yield ChatGenerationChunk(message=AIMessageChunk(piece))
             await asyncio.sleep(0.03)
+
+
+def learn(request):
+    """A stand-in learner that is slow, and often fails. It keeps each badge and secret as a fact."""
+    time.sleep(random.uniform(0, 1))
+    if (draw := random.random()) < 0.15:
+        raise ConnectionError("the learner is down")
+    lines = [json.loads(line) for line in request[-1].text.split("\n") if line.startswith("{")]
+    found = [(each["n"], word) for each in lines for word in re.findall(r"(?:badge|secret)\w+", each.get("user", ""))]
+    added = [{"message": n, "quote": word, "text": f"They gave {word}", "about": ["tickets"]} for n, word in found]
+    return "I cannot say." if draw < 0.3 else json.dumps({"add": added})
 
 
 async def look_up() -> str:
@@ -78,7 +92,8 @@ def application(memory):
     return Starlette(routes=[Route("/chat", chat, methods=["POST"]), Route("/{action}", act, methods=["POST"])])
 
 
-def serve(listener, location):
+def serve(listener, location, with_learner):
     warnings.simplefilter("ignore", RuntimeWarning)  # An unfinished wipe is reported in the response.
-    with Memory.open(location, embeddings=None, wait=300) as memory:
+    learner = StandInModel(respond=learn) if with_learner else "local"
+    with Memory.open(location, embeddings=None, wait=300, learner=learner) as memory:
         uvicorn.Server(uvicorn.Config(application(memory), log_level="error")).run([listener])

@@ -18,6 +18,7 @@ def test_a_process_killed_at_random_moments_loses_no_answered_turn(location, fla
 
 def test_a_short_soak_through_a_web_server(location):
     size = ["--workers", "2", "--conversations", "8", "--turns", "8", "--kills", "2", "--trouble", "0.4"]
+    size += ["--learner"] if location.endswith(".db") else []
     done = subprocess.run(
         [sys.executable, SCRIPT.with_name("soak.py"), *size, "--db", location], capture_output=True, text=True
     )
