@@ -188,7 +188,7 @@ class UserMemory:
         return self.end_facts([id], reason)[0]
 
     def end_facts(self, ids: Iterable[str], reason: EndReason = "done") -> list[Fact]:
-        """All or none."""
+        """End several facts, all or none."""
         with self._writing() as sql:
             return [by_hand.end(sql, self._access, self._said_now(sql), each, reason) for each in checked_ids(ids)]
 
@@ -224,7 +224,7 @@ class UserMemory:
         self.remove_facts([id])
 
     def remove_facts(self, ids: Iterable[str]) -> None:
-        """All or none."""
+        """Delete several facts, all or none."""
         with self._writing() as sql:
             for each in checked_ids(ids):
                 if not saving.remove(sql, self._access, each, self._database.now()):
@@ -335,6 +335,7 @@ class UserMemory:
             threads.save(sql, thread)
 
     def transcript(self, thread_id: str) -> list[BaseMessage]:
+        """Every message, whole."""
         with self._database.reading(self._owner(thread_id), thread_id) as (sql, thread):
             return [entry.message for page in transcript.pages(sql, thread) for entry in page]
 
@@ -366,8 +367,7 @@ class UserMemory:
     ) -> ImportReport:
         """Add what is new in Earmark's or another product's export, or in message lists: a file, zip or folder.
 
-        With `learn`, the user's plain statements in other products' chats become facts and preferences, and those
-        products' memories become facts. `person` is the id of the one to take from files that hold several people's.
+        With `learn`, other products' chats and memories teach. `person` chooses among several people's, by id.
         """
         report = importing.import_path(self._database, self._user, path, learn=learn, progress=progress, person=person)
         report.facts += importing.read_backlog(self._database, self._user, progress)
@@ -375,7 +375,7 @@ class UserMemory:
         return report
 
     def forget(self, text: str, *, dry_run: bool = False) -> Removed:
-        """Remove a text, in any letter case, from everything of this user's, and what was derived from it."""
+        """Remove a text from everything of this user's, and what was derived from it. `dry_run` only finds it."""
         return forgetting.forget(self._database, self._user, text, dry_run=dry_run)
 
     def delete_thread(self, thread_id: str) -> Removed:

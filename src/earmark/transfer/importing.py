@@ -32,6 +32,8 @@ Progress = Callable[[str, int, int], None]
 
 @dataclass
 class ImportReport:
+    """`added`, `updated` and `threads` hold thread ids. `skipped` and `unread` give each `place` and `reason`."""
+
     added: list[str] = field(default_factory=list)  # The ids of new threads.
     updated: list[str] = field(default_factory=list)  # The ids of threads that gained something.
     unchanged: int = 0  # Conversations that were here already.
