@@ -5,12 +5,12 @@ from typing import Literal, NamedTuple
 
 from earmark.stores.backend import Sql
 
-Kind = Literal["text", "fact", "turn"]
+TraceKind = Literal["text", "fact", "turn"]
 
 
 class Trace(NamedTuple):
     owner: str  # A digest too, since a project's name may be what is forgotten.
-    kind: Kind
+    kind: TraceKind
     digest: str
     size: int  # Of a text: how many letters and digits it has.
     said: int  # Where it was taken back, in the order of saying.
@@ -25,7 +25,7 @@ def add(sql: Sql, user: str, traces: Iterable[Trace]) -> None:
     )
 
 
-def since(sql: Sql, user: str, kind: Kind, said: int) -> list[Trace]:
+def since(sql: Sql, user: str, kind: TraceKind, said: int) -> list[Trace]:
     statement = f"SELECT {', '.join(Trace._fields)} FROM taken_back WHERE user_id = ? AND kind = ? AND said >= ?"
     return [*map(Trace._make, sql.rows(statement, user, kind, said))]
 

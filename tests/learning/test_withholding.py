@@ -5,9 +5,12 @@ import asyncio
 import pytest
 from langchain_core.messages import HumanMessage
 
-from earmark import Budget, Memory, build_graph
+from earmark import Budget, Excerpt, Memory, build_graph
+from earmark.facts.records import Facts
 from earmark.learning.secrets import asks_for_secret
+from earmark.learning.withholding import quotable
 from earmark.mcp_server import build_server
+from earmark.memory import database_of
 from earmark.testing import tool_call
 from stand_in_learner import add, end, learner, sent, tell, texts
 from talk import Talk, build_agent, config, flat
@@ -194,3 +197,13 @@ def test_a_private_turn_teaches_nothing_once_edited_summarized_and_moved(open_wi
             assert "I live in Leeds." in texts(user) and "allergic" not in str(texts(user))
             assert "format" not in user.preferences()
     assert "allergic" not in sent(reader)
+
+
+def test_a_secret_in_one_excerpt_does_not_withhold_the_others_of_its_message(memory):
+    secret, filler = "The wifi password is hunter22.", "Nothing else happened. " * 40
+    store(memory.user("ana"), text := f"{secret} {filler}{PLAIN}")
+    (message,) = memory.user("ana").transcript("old")
+    now = database_of(memory).now()
+    both = [Excerpt(each, message.id, "old", now, "user", start=text.index(each)) for each in (secret, PLAIN)]
+    with database_of(memory).backend.read() as sql:
+        assert quotable(sql, both, Facts([]), "new", wants_secret=False) == both[1:]

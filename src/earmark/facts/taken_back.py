@@ -12,7 +12,7 @@ from earmark.facts.revisions import Revision
 from earmark.stores import settings
 from earmark.stores import taken_back as stored
 from earmark.stores.backend import Sql
-from earmark.stores.taken_back import Kind, Trace
+from earmark.stores.taken_back import Trace, TraceKind
 from earmark.text.ids import page_key
 from earmark.text.matching import Span, runs_of, spelling
 from earmark.text.terms import content_terms
@@ -32,11 +32,11 @@ class TakenBack:
     def _digest(self, *parts: object) -> str:
         return hashlib.blake2b(ascii((self._user, *parts)).encode(), key=self._key, digest_size=12).hexdigest()
 
-    def _note(self, kind: Kind, digests: Iterable[str], said: int, size: int = 0, request: str = "") -> None:
+    def _note(self, kind: TraceKind, digests: Iterable[str], said: int, size: int = 0, request: str = "") -> None:
         owner = self._digest(self._owner)
         stored.add(self._sql, self._user, [Trace(owner, kind, each, size, said, request) for each in digests])
 
-    def _since(self, kind: Kind, said: int) -> list[Trace]:
+    def _since(self, kind: TraceKind, said: int) -> list[Trace]:
         """What a user takes back is taken back in their projects too."""
         traces = stored.since(self._sql, self._user, kind, said)
         owners = {self._digest(self._owner), self._digest(self._user)} if traces else ()
@@ -48,7 +48,8 @@ class TakenBack:
 
     def note_fact(self, values: Iterable[Revision], said: int, request: tuple[object, object] | None = None) -> None:
         """`request` has the thread and id of the message that asked to forget it."""
-        digests = {self._digest(*sign) for each in values if each.value is not None for sign in _signs(each)}
+        with_words = (each for each in values if each.value is not None)
+        digests = {self._digest(*signature) for each in with_words for signature in _signatures(each)}
         self._note("fact", digests, said, request=self._digest(*request) if request else "")
 
     def note_turns(self, turns: Iterable[tuple[str, str]], said: int) -> None:
@@ -60,7 +61,7 @@ class TakenBack:
         stored.withdraw(self._sql, self._user, [self._digest(*each) for each in requests])
 
     def texts(self, said: int) -> Callable[[str], list[Span]]:
-        """What finds, in a folded text, all that was forgotten since."""
+        """A function that finds, in a folded text, all that has been forgotten since `said`."""
         traces = self._since("text", said)
         sizes, digests = {each.size for each in traces}, {each.digest for each in traces}
 
@@ -77,7 +78,7 @@ class TakenBack:
     def has_fact(self, revision: Revision) -> bool:
         """Whether it gives a fact that was taken back after it was said."""
         gone = {each.digest for each in self._since("fact", revision.order)} if revision.value is not None else None
-        return bool(gone and any(self._digest(*sign) in gone for sign in _signs(revision)))
+        return bool(gone and any(self._digest(*signature) in gone for signature in _signatures(revision)))
 
     @cached_property
     def _facts(self) -> dict[str, int]:
@@ -103,8 +104,8 @@ def _words(text: str) -> list[str]:
     return sorted(content_terms(text) - {"user"}) or [text.casefold()]
 
 
-def _signs(revision: Revision) -> Iterator[tuple[object, ...]]:
-    """Two tellings of a fact share the words of its text or of its quote, or a page and the names in a short text."""
+def _signatures(revision: Revision) -> Iterator[tuple[object, ...]]:
+    """The ways to recognize a fact again: by its text, by its quote, or by a page and the names in a short text."""
     # Two coffees at one price are two amounts, and one event on two days is two events.
     occasion = revision.time if revision.kind == "amount" else revision.date if revision.kind == "event" else None
     when, words = occasion and occasion.isoformat(), _words(str(revision.value))

@@ -79,7 +79,6 @@ def forget(database: Database, user: str, text: str, *, dry_run: bool, examples:
         for owner in _owners(database, user):  # First, so that an import that runs meanwhile adds no copy.
             with database.backend.write(owner) as sql:
                 TakenBack(sql, owner).note_text(text, queue.next_said(sql, owner, database.now()))
-        database.backend.sync()
         # While this waits for one thread, a turn in another may recall the text and repeat it. That is over once a
         # round finds nothing that a turn could have recalled.
         if all(_round(sweep, user, clean) for _ in range(_MAX_ROUNDS)):

@@ -1,4 +1,4 @@
-"""Old messages that arrive, in a file or in a history that a client sends again, less what was taken back since."""
+"""Keeps what was taken back out of old messages that arrive in a file, or in a history that a client resends."""
 
 import re
 from bisect import bisect_left
@@ -30,7 +30,7 @@ class Forgotten(Needle):
 
 
 def forgotten(sql: Sql, owner: str, now: datetime) -> Callable[[datetime | None], Needle | None]:
-    """What gives the texts that were forgotten since a time. One that is missing or in the future counts as old."""
+    """A function from a time to the texts that were forgotten since. With no time, or a future one, it gives all."""
     record = TakenBack(sql, owner)
 
     @cache

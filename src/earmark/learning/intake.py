@@ -81,7 +81,7 @@ def enqueue_unread(database: Database, sql: Sql, owner: str) -> None:
                 enqueue(database, sql, thread, entry, late=True, for_model=True)
 
 
-def without_skimming(sql: Sql, owner: str, rows: Sequence[Queued]) -> list[Queued]:
+def take_back_provisional(sql: Sql, owner: str, rows: Sequence[Queued]) -> list[Queued]:
     """Delete the facts that rules saved while the model or classifier was missing. That is about to read these."""
     for thread_id in {each.thread_id for each in rows if each.state == "skimmed"}:
         skimmed = {each.said for each in rows if each.state == "skimmed" and each.thread_id == thread_id}

@@ -129,7 +129,7 @@ class Pass:
         for attempt in range(_MOST_REREADS):
             with self._database.backend.write(self._owner) as sql:
                 rows = [each for each in rows if queue.still_wait(sql, [each])]
-                rows = intake.without_skimming(sql, self._owner, rows)
+                rows = intake.take_back_provisional(sql, self._owner, rows)
                 # A fact that is saved meanwhile may be the later word on something in the batch. Once is enough.
                 saved = None if attempt else self._facts(sql).last_saved
             batch = batches.gather(self._database, self._owner, rows, self._reader.window)

@@ -30,7 +30,7 @@ def places(record: TakenBack, entry: Entry) -> dict[Span, int]:
 
 
 def in_thread(sql: Sql, thread: ThreadRow, record: TakenBack | None = None) -> Restated:
-    """What gives those parts of a message, unless it says them anew."""
+    """A function from a message to its parts that state such a fact, and were said before it was taken back."""
     record = record or TakenBack(sql, thread.user)
 
     def restated(entry: Entry) -> list[Span]:

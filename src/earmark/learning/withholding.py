@@ -58,26 +58,28 @@ def taken_back(facts: Facts) -> list[Record]:
 
 
 class _Stretch:
-    """Some entries of one thread, in order. Each is judged only when it matters."""
+    """Finds the reasons to withhold each of some entries of one thread. Its methods take an index into `entries`."""
 
     def __init__(
         self, thread_id: str, entries: Sequence[Entry], facts: Facts | None, restated: Restated | None = None
     ) -> None:
         self._thread_id, self.entries = thread_id, entries
         self._gone = _gone_sources(facts) if facts else set()
-        self._asked = {at for at, each in enumerate(entries) if each.message.type == "human"}
+        self._from_user = {at for at, each in enumerate(entries) if each.message.type == "human"}
         self.text = cache(lambda at: clipped(storable(full_text(entries[at].message)), MAX_MESSAGE_CHARS))
         self._off = cache(lambda at: _off_the_record(self.text(at)))
         self.marks = cache(self._marks_of)
-        self.restated = cache(lambda at: restated(entries[at]) if restated and at in self._asked else [])
+        self.restated = cache(lambda at: restated(entries[at]) if restated and at in self._from_user else [])
         self._secret = cache(lambda at: holds_secret(self.text(at)) or self.answers_with_secret(at))
 
     def own_reasons(self, at: int) -> set[Reason]:
+        """Without those that it takes on from a message that it answers or echoes."""
         return self.marks(at) | ({"secret"} if self._secret(at) else set())
 
     def _marks_of(self, at: int) -> set[Reason]:
-        entry, is_users = self.entries[at], at in self._asked
-        near = (each for each in range(at - NEXT_TURN, at + NEXT_TURN + 1) if each in self._asked)
+        """Its own reasons, apart from a secret, which is slower to look for."""
+        entry, is_users = self.entries[at], at in self._from_user
+        near = (each for each in range(at - NEXT_TURN, at + NEXT_TURN + 1) if each in self._from_user)
         beside = (each for each in near if abs(self.entries[each].position - entry.position) <= NEXT_TURN)
         found: dict[Reason, object] = {
             "private": not entry.lasting,
@@ -94,7 +96,7 @@ class _Stretch:
 
     def answers_with_secret(self, at: int) -> bool:
         """Whether the other side has just asked for one. The answer need not say what it is."""
-        other = "ai" if at in self._asked else "human"
+        other = "ai" if at in self._from_user else "human"
         asked = next((each for each in reversed(range(at)) if self.entries[each].message.type == other), None)
         if asked is None or (other == "ai" and asked != at - 1):
             return False
@@ -105,21 +107,21 @@ class _Stretch:
 
     def reasons(self, at: int, excerpt: Excerpt) -> set[Reason]:
         """Why this part of a message is withheld. One secret does not hide the rest of a long document."""
-        whole, found = full_text(self.entries[at].message), self.marks(at)
+        whole, found = full_text(self.entries[at].message), self.marks(at).copy()
         part = whole[max(0, excerpt.start - _REPLY_CHARS) : excerpt.start + len(excerpt.text) + _REPLY_CHARS]
         if holds_secret(part) or self.answers_with_secret(at):
             found.add("secret")
-        if at in self._asked:
+        if at in self._from_user:
             return found
-        turn = max((each for each in self._asked if each < at), default=0)
-        for earlier in (*(each for each in self._asked if each < turn), *range(turn, at)):
+        turn = max((each for each in self._from_user if each < at), default=0)
+        for earlier in (*(each for each in self._from_user if each < turn), *range(turn, at)):
             if (reasons := self.own_reasons(earlier)) and earlier == turn:
                 found |= reasons - {"secret"}
-            if reasons - found and not self.telling(earlier).isdisjoint(content_terms(excerpt.text)):
+            if reasons - found and not self.echo_terms(earlier).isdisjoint(content_terms(excerpt.text)):
                 found |= reasons
         return found
 
-    def telling(self, at: int) -> set[str]:
+    def echo_terms(self, at: int) -> set[str]:
         """The terms by which an echo of a withheld message is known."""
         text = self.text(at)
         if self.own_reasons(at) == {"secret"}:
@@ -216,7 +218,7 @@ def may_offer(sql: Sql, thread_id: str, task: Json, facts: Facts) -> bool:
     said = transcript.latest(sql, thread, "user", _LOOK_BACK)[::-1] if thread else []
     stretch = _Stretch(thread_id, said, facts, in_thread(sql, thread) if thread else None)
     echoed = (at for at in range(len(stretch.entries)) if stretch.own_reasons(at) & {"off the record", "taken back"})
-    return not holds_secret(text) and all(stretch.telling(at).isdisjoint(content_terms(text)) for at in echoed)
+    return not holds_secret(text) and all(stretch.echo_terms(at).isdisjoint(content_terms(text)) for at in echoed)
 
 
 def quoted_in(result: str, excerpts: Sequence[Excerpt], facts: Facts) -> Json:

@@ -81,7 +81,7 @@ def _read(database: Database, row: Queued, *, skim: bool, wait: bool) -> None:
     is_final = not row.for_model and not (needs_classifier and (skim or not models.is_ready(wait=wait)))
     if row.state == "skimmed":
         with database.backend.write(thread.user) as sql:
-            intake.without_skimming(sql, thread.user, [row] if queue.still_wait(sql, [row]) else [])
+            intake.take_back_provisional(sql, thread.user, [row] if queue.still_wait(sql, [row]) else [])
     classifier = models.classifier if is_final else None
     found = _findings(database, thread, entry, row.said, classifier) if read_statements(text) else []
     with database.backend.write(thread.user) as sql:
