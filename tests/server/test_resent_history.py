@@ -151,6 +151,15 @@ def test_forgotten_text_is_neither_stored_nor_sent_again(served, model, chat_id,
     assert ("One." in str(model.requests[-1])) == (how != "is deleted")
 
 
+@on_sqlite
+def test_forgotten_text_stays_out_of_a_history_that_was_never_seen(served, model):
+    served.memory.user("ana").forget("Quixbarrow")
+    chat = served.chat()
+    chat.history = [{"role": "user", "content": "I live in Quixbarrow."}, {"role": "assistant", "content": "Fine."}]
+    chat.say("Two.")
+    assert served.stored()[0][0] == "I live in [forgotten]." and "Quixbarrow" not in everything(served, model)
+
+
 def test_a_deleted_message_is_not_regenerated_but_may_be_said_anew(served, model):
     chat, ana = served.chat("c1"), served.memory.user("ana")
     chat.say("One.")

@@ -34,8 +34,8 @@ def ask_then_delete(talk):
     talk.user.delete_thread("request")
 
 
-def by_file(talk, path):
-    path.write_text(json.dumps([{"role": "user", "content": "I live in Cork.", "time": LONG_AGO.isoformat()}]))
+def by_file(talk, path, **fields):
+    path.write_text(json.dumps([{"role": "user", "content": "I live in Cork.", **fields}]))
     talk.user.import_file(path, learn=True)
 
 
@@ -50,7 +50,8 @@ WAYS_OUT = {
     "ask": ask_then_delete,
 }
 WAYS_BACK = {
-    "file": by_file,
+    "file": lambda talk, path: by_file(talk, path, time=LONG_AGO.isoformat()),
+    "undated file": by_file,
     "export": by_export,
     "old message": lambda talk, _: tell(talk.user, "I live in Cork.", thread="old", time=LONG_AGO),
     "future": lambda talk, _: tell(talk.user, "I live in Cork.", thread="old", time=LONG_AGO.replace(year=2999)),

@@ -41,6 +41,7 @@ class Applier:
         self._sql, self._access, self._batch, self._now = sql, Access(owner), batch, now
         self._facts = dict(batch.known)  # With the batch's own additions, as they are saved.
         self._uses = Counter[tuple[str, str]]()  # How often each pair of a text and its quote has come.
+        self._outrun: dict[object, Record] = {}  # By an addition's wording and pages: the newer fact that stays.
         self._outcome = Outcome()
 
     def apply(self, changes: Sequence[Change]) -> Outcome:
@@ -103,9 +104,13 @@ class Applier:
             new = replace(new, overrides=general.id)
         elif olds:
             new = replace(new, overrides=olds[0].stated.overrides)
+        # The learner takes this for a repeat of its own entry, and cannot know that a later value came between.
+        olds = olds or [each for each in [self._outrun.get((new.wording, new.about))] if each]
         key = self._propose(replace(new, ends="wrong" if change.corrects else None), olds)
         self._outcome.saved.append(str(new.value))
         if added := knowledge.record(self._sql, self._access.writes("facts"), str(key)):
+            if added.stated.order > new.order and added.stated.wording != new.wording:
+                self._outrun[new.wording, new.about] = added
             # A later entry may name the new value by the id of the old one.
             names = [name for name, each in self._facts.items() if each.id == key]
             names += [change.id] if change.id and change.id not in self._batch.known else []

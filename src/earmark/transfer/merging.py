@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
 from itertools import count, groupby
 from typing import NamedTuple
@@ -23,7 +24,7 @@ from earmark.text.ids import MAX_LENGTH, checked_name, storable
 from earmark.text.messages import digest
 from earmark.transfer.exporting import origin_of
 from earmark.transfer.formats.records import UNNUMBERED, Contents, ImportedThread, Items, fingerprint
-from earmark.types import Entry
+from earmark.types import Entry, utc
 
 _NAMESPACE = UUID("6f1d0c52-8f0b-4a57-9a43-2f4e7c1b9d35")  # Fixed for good: a second import must find the first.
 _LATEST_ORDER = 2**62
@@ -100,7 +101,8 @@ class Merger:
         return Outcome(thread_id, new, thread.size - size, restated)
 
     def _without_taken_back(self, sql: Sql, thread_id: str, given: ImportedThread) -> ImportedThread:
-        now, times = self._database.now(), [each.time for each in given.entries]
+        # Any time after `now` counts as old.
+        now, times = utc(datetime.min) if given.undated else self._database.now(), [each.time for each in given.entries]
         kept = {each.message.id: each for each in returning.dated(sql, self._user, given.entries, now)}
         if undone := {each.message.id for each in given.entries} - kept.keys():
             self._altered |= {(thread_id, each) for each in undone}
@@ -158,7 +160,7 @@ class Merger:
         self._merge_items(sql, thread.id, given.items)
         self._queue(sql, thread, given, {str(each.message.id): positions[str(each.message.id)] for each in fresh})
         if self._learn and not (given.native or given.misdated):
-            self._learn_from(sql, thread, {*positions})
+            self._learn_from(sql, thread, {*positions}, undated=given.undated)
 
         if not (given.changes and behind and (given.native or not start)):
             return False
@@ -227,14 +229,14 @@ class Merger:
                 ending = replace(newer.stated.emptied(), successor=newer.id)
                 saving.apply(sql, reach, [Proposal("facts", None, [ending], place.thread_id is None, ends=[older])])
 
-    def _learn_from(self, sql: Sql, thread: ThreadRow, ids: set[str]) -> None:
+    def _learn_from(self, sql: Sql, thread: ThreadRow, ids: set[str], *, undated: bool) -> None:
         """From the stored messages, not the file's: they may have been imported before, and text forgotten since."""
         queued = queue.of_thread(sql, thread)
         for page in transcript.pages(sql, thread):
             for entry in page:
                 said = entry.message.type == "human" and entry.message.id in ids and entry.position not in queued
                 if said and (thread.id, entry.message.id) not in self._taught:
-                    intake.take_in(self._database, sql, thread, entry, late=True)
+                    intake.take_in(self._database, sql, thread, entry, late=True, resent=undated)
 
 
 class Mergers:

@@ -107,6 +107,7 @@ def read(conversation: Json, name: str, fallback: datetime) -> ImportedThread:
         parts_left_out=dropped,
         problems=[unread if len(given) < len(items) else "", times.problem],
         misdated=times.misdated,
+        undated=times.undated,
     )
 
 

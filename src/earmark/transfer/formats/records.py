@@ -43,6 +43,7 @@ class ImportedThread:
     parts_left_out: Counter[str] = field(default_factory=Counter)  # By kind, such as "image".
     problems: list[str] = field(default_factory=list)  # What could not be read. Empty ones do not count.
     misdated: bool = False  # Its times could not be read, so what it says might wrongly pass for the latest word.
+    undated: bool = False  # It has only its file's date, which does not show that anything was said anew.
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ class Times(NamedTuple):
     each: list[datetime]  # One for each message.
     problem: str  # Empty if every time that was given could be read.
     misdated: bool  # Times were given and none could be read, so the conversation has its file's date.
+    undated: bool  # It has its file's date, for that reason or because no time was given.
 
 
 def times_of(given: Sequence[object], began: object, fallback: datetime) -> Times:
@@ -39,14 +40,14 @@ def times_of(given: Sequence[object], began: object, fallback: datetime) -> Time
         times.append(time := own or (time + _TICK if times else time))
     unread = [value for value, time in zip(values, read, strict=True) if value and not time]
     if not unread:
-        return Times(times, "", False)
+        return Times(times, "", False, not known)
     cause = "could be day or month first" if time_of(unread[0], True) else "is not a whole date in a known form"
     result = "they follow the message before" if known else "the thread has the file's date and teaches nothing"
     problem = (
         f"{len(unread):,} of its times, as {str(unread[0])[:_MAX_CHARS]!r} {cause}, so {result}:"
         " write them as 2024-03-25T10:15Z, delete the thread and import it again"
     )
-    return Times(times, problem, not known)
+    return Times(times, problem, not known, not known)
 
 
 def time_of(value: object, day_first: bool | None = None) -> datetime | None:

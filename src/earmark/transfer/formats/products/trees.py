@@ -47,6 +47,7 @@ def thread_of(
         parts_left_out=dropped,
         problems=[times.problem],
         misdated=times.misdated,
+        undated=times.undated,
     )
 
 
