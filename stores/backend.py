@@ -17,6 +17,8 @@ EVERYONE = "\0"  # A write that names this takes turns with those of every user.
 class Sql(Protocol):
     """An open transaction. Statements mark their parameters with `?`."""
 
+    database: str  # The path or address, for caches that several databases share.
+
     def run(self, statement: str, *parameters: object) -> None:
         """This and `many` may be queued and sent with a later statement. Their errors are then raised there."""
 

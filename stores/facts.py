@@ -13,21 +13,20 @@ from earmark.text.ids import from_namespace_label, page_key
 from earmark.text.messages import dumps
 from earmark.types import Fact, Json
 
-Stamp = tuple[int, int]  # How many rows a namespace has, and the sum of their versions. Any write changes it.
-
 _COLUMNS = ("version", "revisions", "topic", "wording", "text", "kind", "date", "expires", "amount", "unit", "core")
+_HIGHEST = "SELECT COALESCE(MAX(version), 0) FROM facts WHERE prefix = ?"
 _PUT = (
-    f"INSERT INTO facts (prefix, id, user_id, {', '.join(_COLUMNS)}, ended) VALUES (?, ?, ?, {marks(_COLUMNS)}, ?)"
+    f"INSERT INTO facts (prefix, id, user_id, {', '.join(_COLUMNS)}, ended)"
+    f" VALUES (?, ?, ?, ({_HIGHEST}) + {marks(_COLUMNS)}, ?)"
     f" ON CONFLICT (prefix, id) DO UPDATE SET {', '.join(f'{each} = excluded.{each}' for each in (*_COLUMNS, 'ended'))}"
 )
 _IN_STORE = "facts_in_store"  # A setting that holds while the store still has facts from release 0.1 or 0.2.
 
 
-def stamps(sql: Sql, namespaces: Sequence[Namespace]) -> dict[str, Stamp]:
-    """By prefix. A namespace with no facts is left out."""
-    statement = "SELECT prefix, COUNT(*), SUM(version) FROM facts WHERE prefix IN"
-    rows = among(sql, statement, (), [each.prefix for each in namespaces], then="GROUP BY prefix")
-    return {prefix: (count, int(total)) for prefix, count, total in rows}
+def stamps(sql: Sql, namespaces: Sequence[Namespace]) -> dict[Namespace, int]:
+    """The highest version in each namespace that has facts. Any write changes it."""
+    found = sql.each(_HIGHEST, [(each.prefix,) for each in namespaces])
+    return {each: version for each, [(version,)] in zip(namespaces, found, strict=True) if version}
 
 
 def versions(sql: Sql, namespace: Namespace) -> dict[str, int]:
@@ -71,13 +70,16 @@ def put(sql: Sql, namespace: Namespace, id_: str, revisions: Sequence[Json], lat
     """No revisions deletes the row. `latest` is None if they have all lost their words."""
     place = namespace.prefix, id_
     sql.run("DELETE FROM fact_pages WHERE prefix = ? AND id = ?", *place)
+    # Versions rise by a random step, so that a write that was rolled back is never taken for a later one.
+    step = 1 + secrets.randbits(32)
     if not revisions:
         sql.run("DELETE FROM facts WHERE prefix = ? AND id = ?", *place)
+        raised = f"UPDATE facts SET version = version + ? WHERE prefix = ? AND version = ({_HIGHEST})"
+        sql.run(raised, step, namespace.prefix, namespace.prefix)
         return
     said = next((each for each in reversed(revisions) if "value" in each), {})
     shown = (said.get(key) for key in ("date", "expires", "amount", "unit"))
-    # A random version, so that a write that was rolled back is never taken for a later one.
-    record = secrets.randbits(40), dumps(revisions), said.get("topic"), said.get("wording")
+    record = namespace.prefix, step, dumps(revisions), said.get("topic"), said.get("wording")
     if latest is None:
         sql.run(_PUT, *place, namespace.user, *record, None, None, *shown, 0, "removed")
         return

@@ -60,6 +60,7 @@ class Pipeline(psycopg.Connection[tuple[Any, ...]], ForkAware):
         for dumper in (Int8Dumper, Int8BinaryDumper):  # Else each size of number would need its own plan.
             self.adapters.register_dumper(int, dumper)
         self._values = Transformer(self)
+        self.database = f"{self.info.host}:{self.info.port}/{self.info.dbname}"
         self._queued: list[tuple[str, Sequence[object]]] = []
         self._begin: str | None = None
         self.pooled_settings: str | None = None  # Behind a pooler: the statement that each transaction starts with.

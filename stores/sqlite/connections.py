@@ -35,8 +35,8 @@ _ADVICE = {
 
 
 class SqliteSql:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self.connection = connection
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+        self.connection, self.database = connection, str(path)
 
     def run(self, statement: str, *parameters: object) -> None:
         self.connection.execute(statement, parameters)
@@ -95,7 +95,7 @@ class Connections(ForkAware):
         with self.alone() if write else self.borrowed() as connection:
             try:
                 connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                self._local.sql = sql = SqliteSql(connection)
+                self._local.sql = sql = SqliteSql(connection, self.path)
                 yield sql
                 with committing() if write else nullcontext():
                     connection.commit()

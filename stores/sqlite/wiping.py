@@ -20,7 +20,7 @@ def wipe(connections: Connections, keywords: Fts5, wait: float, *, removed: bool
     """Return what may remain and why, or None."""
     try:
         with connections.alone() as connection:
-            sql = SqliteSql(connection)
+            sql = SqliteSql(connection, connections.path)
             if removed:
                 sql.run(_NOTE_REMOVAL)
             if due := sql.rows("SELECT value FROM settings WHERE key = 'wipe_due'"):

@@ -5,7 +5,6 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
-from functools import lru_cache
 from typing import TypeVar
 
 from earmark.access import Namespace
@@ -22,7 +21,9 @@ _Dated = TypeVar("_Dated", bound=Fact | Preference)
 # Each turn ranks all of its user's facts, and parsing thousands would take longer than the rest of the turn.
 # So the shelves that were read last are kept, and only the rows that have changed are read again.
 _MAX_KEPT = 100_000
-_kept: OrderedDict[Namespace, Shelf] = OrderedDict()
+_MAX_COMBINED = 128
+_kept: OrderedDict[tuple[str, Namespace], Shelf] = OrderedDict()  # By database too.
+_combined: OrderedDict[tuple[str, tuple[Namespace, ...]], Facts] = OrderedDict()
 _lock = threading.Lock()
 
 
@@ -45,43 +46,48 @@ def alike(sql: Sql, namespace: Namespace, wording: str | None, topic: str | None
 
 def facts(sql: Sql, namespaces: Sequence[Namespace]) -> Facts:
     """While none of them changes, the same object is returned."""
-    return _together(tuple(_shelves(sql, namespaces).values()))
-
-
-@lru_cache(128)
-def _together(shelves: tuple[Shelf, ...]) -> Facts:
-    return Facts(shelves)
+    found = _shelves(sql, namespaces)
+    key, shelves = (sql.database, tuple(found)), [*found.values()]
+    if (known := _combined.get(key)) is None or known.shelves != shelves:
+        known = Facts(shelves, known)
+    with _lock:
+        _combined[key] = known
+        _combined.move_to_end(key)
+        if len(_combined) > _MAX_COMBINED:
+            _combined.popitem(last=False)
+    return known
 
 
 def _shelves(sql: Sql, namespaces: Sequence[Namespace]) -> dict[Namespace, Shelf]:
-    stamps = stored.stamps(sql, namespaces)
-    return {each: _shelf(sql, each, stamps[each.prefix]) for each in namespaces if each.prefix in stamps}
+    return {each: _shelf(sql, each, stamp) for each, stamp in stored.stamps(sql, namespaces).items()}
 
 
-def _shelf(sql: Sql, namespace: Namespace, stamp: stored.Stamp) -> Shelf:
+def _shelf(sql: Sql, namespace: Namespace, stamp: int) -> Shelf:
+    key = sql.database, namespace
     with _lock:
-        kept = _kept.get(namespace, Shelf({}))
+        kept = _kept.get(key, Shelf({}))
         if kept.stamp == stamp:
-            _kept.move_to_end(namespace)
+            _kept.move_to_end(key)
             return kept
     versions = stored.versions(sql, namespace)
     found = {id_: each for id_, each in kept.records.items() if versions.get(id_) == each.version}
-    found |= {each.id: each for each in records(sql, namespace, [*(versions.keys() - found.keys())])}
+    found |= {each.id: each for each in records(sql, namespace, [id_ for id_ in versions if id_ not in found])}
     with _lock:
-        _kept.pop(namespace, None)
+        _kept.pop(key, None)
         size = len(found) + sum(len(each.records) for each in _kept.values())
         while _kept and size > _MAX_KEPT:
             size -= len(_kept.popitem(last=False)[1].records)
-        _kept[namespace] = Shelf(found)
-        return _kept[namespace]
+        _kept[key] = Shelf(found, max(versions.values(), default=0))
+        return _kept[key]
 
 
 def drop_kept(namespace: Namespace, ids: set[str]) -> None:
     """So that deleted text does not stay in this process's memory."""
     with _lock:
-        if kept := _kept.get(namespace):
-            _kept[namespace] = Shelf({id_: each for id_, each in kept.records.items() if id_ not in ids})
-    _together.cache_clear()
+        for key in [key for key in _kept if key[1] == namespace]:
+            _kept[key] = Shelf({id_: each for id_, each in _kept[key].records.items() if id_ not in ids})
+        for stale in [each for each in _combined if namespace in each[1]]:
+            del _combined[stale]
 
 
 def some_are_in_store(backend: Backend) -> bool:

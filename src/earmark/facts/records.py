@@ -108,18 +108,21 @@ class Shelf:
     """All the records of one namespace."""
 
     records: Mapping[str, Record]
-
-    @cached_property
-    def stamp(self) -> tuple[int, int]:
-        return len(self.records), sum(each.version for each in self.records.values())
+    stamp: int = 0  # The highest version when they were read.
 
 
 class Facts:
     """All that one run may read: the shelves of its namespaces, weakest first."""
 
-    def __init__(self, shelves: Sequence[Shelf]) -> None:
-        self._shelves = shelves
+    def __init__(self, shelves: Sequence[Shelf], earlier: "Facts | None" = None) -> None:
+        """It takes over, from the `earlier` facts of these namespaces, the texts of the pages that have not changed."""
+        self.shelves = shelves
         self._memos: dict[str, Any] = {}
+        self.page_texts: dict[Any, str] = {  # By `views.View`.
+            view: text
+            for view, text in (earlier.page_texts.copy().items() if earlier else ())
+            if earlier and view.key in self.pages and earlier.pages.get(view.key) == self.pages[view.key]
+        }
 
     def memo(self, name: str, work_out: Callable[[], T]) -> T:
         """Keep something that derives from these facts for as long as they are in use."""
@@ -134,7 +137,7 @@ class Facts:
     @property
     def every(self) -> Iterable[Record]:
         """With those that were removed."""
-        return chain.from_iterable(shelf.records.values() for shelf in self._shelves)
+        return chain.from_iterable(shelf.records.values() for shelf in self.shelves)
 
     @cached_property
     def records(self) -> list[Record]:
@@ -142,7 +145,7 @@ class Facts:
         return sorted([each for each in self.every if each.values], key=attrgetter("order"))
 
     def get(self, fact_id: str) -> Record | None:
-        found = (shelf.records.get(fact_id) for shelf in reversed(self._shelves))
+        found = (shelf.records.get(fact_id) for shelf in reversed(self.shelves))
         return next((each for each in found if each and each.values), None)
 
     @cached_property
@@ -150,7 +153,7 @@ class Facts:
         """The current facts that one in a narrower namespace hides, as a project's hides a general one."""
         hidden: set[Record] = set()
         claimed: set[object] = set()
-        for shelf in reversed(self._shelves) if len(self._shelves) > 1 else ():
+        for shelf in reversed(self.shelves) if len(self.shelves) > 1 else ():
             current = [each for each in shelf.records.values() if each.is_current and each.fact.kind == "fact"]
             hidden.update(each for each in current if each.id in claimed or _subject(each.stated) in claimed)
             claimed.update(name for each in current for name in (each.stated.overrides, _subject(each.stated)))

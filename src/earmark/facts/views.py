@@ -22,6 +22,7 @@ _KEPT_VIEWS = 128
 _MORE_TOKENS = 30  # For the line that says what is left out, apart from the page's name.
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _RECURS = re.compile(rf"\b(?:every|each|weekly|daily|fortnightly|monthly|(?:weekday|weekend|{'|'.join(_WEEKDAYS)})s)\b")
+_DAY = re.compile("|".join([*_WEEKDAYS, "weekday", "weekend"]))
 _ENDINGS = {"changed": "true until", "done": "done", "cancelled": "cancelled", "wrong": "a mistake, corrected"}
 
 
@@ -73,12 +74,18 @@ def view_of(ref: PageRef, facts: Facts) -> View | None:
 
 def text_of(facts: Facts, view: View) -> str:
     """Empty if there is nothing to show, or no room."""
-    kept: dict[View, str] = facts.memo("views", dict)
+    # A later time makes no difference to a page that has not changed since.
+    changed = facts.memo(f"saved on {view.key}", lambda: _last_saved(records_of(facts, view.key)))
+    kept, view = facts.page_texts, view._replace(as_of=min(view.as_of, changed))
     if (text := kept.get(view)) is None:
         if len(kept) >= _KEPT_VIEWS:
             kept.clear()
         text = kept[view] = prompt.defused(_names(facts, view) if view.key == NAMES else _page(facts, view))
     return text
+
+
+def _last_saved(records: Sequence[Record]) -> int:
+    return max([each.last_saved for each in records], default=0)
 
 
 def records_of(facts: Facts, key: str) -> Sequence[Record]:
@@ -88,12 +95,13 @@ def records_of(facts: Facts, key: str) -> Sequence[Record]:
 
 
 def _as_stored(facts: Facts, view: View) -> list[Record]:
-    return [*filter(None, (each.as_of(view.as_of) for each in records_of(facts, view.key)))]
+    then = [each if each.last_saved <= view.as_of else each.as_of(view.as_of) for each in records_of(facts, view.key)]
+    return [*filter(None, then)]
 
 
 def _names(facts: Facts, view: View) -> str:
     filed = (each for each in reversed(_as_stored(facts, view)) if each.is_current and each.is_filed)
-    names = [*{page_key(name): name for each in filed for name in each.fact.about}.values()]
+    names = [*{key: name for each in filed for key, name in each.on_pages.items()}.values()]
     shown = _within(names, view.tokens - _MORE_TOKENS)
     more = f"; and {len(names) - len(shown):,} more" if len(shown) < len(names) else ""
     return f"Pages{' that recall can read' if view.can_read_on else ''}: {'; '.join(shown)}{more}" if shown else ""
@@ -106,12 +114,12 @@ def _page(facts: Facts, view: View) -> str:
         heading = "Events from {:%A %Y-%m-%d} to {:%A %Y-%m-%d}".format(*view.days or (view.today,) * 2)
         return _fitted(view, "", heading, [], sorted(current, key=lambda each: each.fact.date or date.max), [], 0)
     current = [*on_page(records, view.key)]
-    names = (name for each in records for fact in each.values for name in fact.about)
-    if not (name := next((name for name in names if page_key(name) == view.key), "")):
+    if not (name := next((each.pages[view.key] for each in records if view.key in each.pages), "")):
         return ""
     sums = [*sum_lines([each.fact for each in current], view.today, view.days)] if not view.skip else []
     shown = _in_order(current, view)
-    ended = [_ended_line(fact, view) for each in records for fact in _ended(each, view)]
+    with_ended = records if view.past else [each for each in records if each.id in view.first[:1]]
+    ended = [_ended_line(fact, view) for each in with_ended for fact in _ended(each, view)]
     left_out = sum(not each.fact.is_over(view.today) for each in current) - len(shown)
     return _fitted(
         view, name, f"Page {dumps(name)}", sums, shown, ended[::-1], 0 if view.skip is not None else left_out
@@ -138,7 +146,8 @@ def _in_order(current: Sequence[Record], view: View) -> list[Record]:
     events = [each for each in holding if each.fact.kind == "event"]
     coming = sorted((each for each in events if not _is_past(each.fact, view)), key=lambda e: e.fact.date or date.max)
     entries = latest((each for each in current if each.fact.kind == "amount"), _LATEST_ENTRIES)
-    return [*lasting, *coming, *entries, *latest((each for each in events if each not in coming), _LATEST_PAST_EVENTS)]
+    past = latest((each for each in events if _is_past(each.fact, view)), _LATEST_PAST_EVENTS)
+    return [*lasting, *coming, *entries, *past]
 
 
 def _ended(record: Record, view: View) -> Iterator[Fact]:
@@ -230,7 +239,7 @@ def _recurs(fact: Fact) -> bool:
 
 def _is_on_calendar(fact: Fact) -> bool:
     if fact.kind == "fact":
-        names_a_day = any(day in fact.text.lower() for day in (*_WEEKDAYS, "weekday", "weekend"))
+        names_a_day = _DAY.search(fact.text.lower()) is not None
         return fact.amount is None and (bool(fact.date and fact.expires) or (names_a_day and _recurs(fact)))
     return fact.kind == "event" or (fact.kind == "item" and fact.date is not None)
 
@@ -238,7 +247,7 @@ def _is_on_calendar(fact: Fact) -> bool:
 def _falls_in(fact: Fact, days: Days) -> bool:
     """An event that recurs on no named weekday, or has no date, may fall on any day."""
     first, last = days
-    if not _is_on_calendar(fact) or (fact.date or date.min) > last or (fact.expires or date.max) < first:
+    if (fact.date or date.min) > last or (fact.expires or date.max) < first or not _is_on_calendar(fact):
         return False
     if fact.date and not _recurs(fact):
         return (fact.expires or fact.date) >= first

@@ -22,7 +22,8 @@ class Worker(ForkAware):
     def in_child(self) -> None:
         self._jobs: dict[Hashable, tuple[float, Callable[[], None]]] = {}
         self._changed = threading.Condition()
-        self._threads = self._running = 0
+        self._threads = 0
+        self._running: list[Hashable] = []  # The keys of the jobs that have begun.
         self._next_look = 0.0  # When the thread that keeps the time will wake. 0 if there is none.
         self.closed = False
 
@@ -35,32 +36,38 @@ class Worker(ForkAware):
                     self._changed.notify_all()
                 self._keep_time()
 
+    def has(self, key: Hashable) -> bool:
+        """Whether a job with this key waits or runs."""
+        with self._changed:
+            return key in self._jobs or key in self._running
+
     def _keep_time(self) -> None:
-        if self._jobs and self._threads == self._running < _MOST_THREADS:
+        if self._jobs and self._threads == len(self._running) < _MOST_THREADS:
             self._threads += 1
             threading.Thread(target=self._serve, name="earmark-learner", daemon=True).start()
 
     def _serve(self) -> None:
-        while job := self._next():
+        while found := self._next():
+            key, job = found
             try:
                 job()
             except Exception as error:  # Its messages still wait, so the next job reads them.
                 _log.warning("learning stopped with %s", type(error).__name__)
             with self._changed:
-                self._running -= 1
+                self._running.remove(key)
                 self._changed.notify_all()
 
-    def _next(self) -> Callable[[], None] | None:
+    def _next(self) -> tuple[Hashable, Callable[[], None]] | None:
         with self._changed:
             # One idle thread is enough to keep the time.
-            while self._jobs and self._threads - self._running == 1:
+            while self._jobs and self._threads - len(self._running) == 1:
                 key = min(self._jobs, key=lambda each: self._jobs[each][0])
                 self._next_look = self._jobs[key][0]
                 if (left := self._next_look - time.monotonic()) <= 0:
                     _, job = self._jobs.pop(key)
-                    self._running += 1
+                    self._running.append(key)
                     self._keep_time()
-                    return job
+                    return key, job
                 self._changed.wait(left)
             self._threads -= 1
             return None

@@ -109,8 +109,11 @@ class Search:
             if self._embedder:
                 self._vector_cache.drop(owner)
 
-    def catch_up(self, user: str, *, limit: int | None = None, progress: Progress | None = None) -> None:
-        """Index large messages, upgrade some of a stale index, and embed up to `limit` passages that have no vector."""
+    def catch_up(self, user: str, *, limit: int | None = None, progress: Progress | None = None) -> bool:
+        """Index large messages, upgrade some of a stale index, and embed up to `limit` passages that have no vector.
+
+        Return whether the limit was reached, so that more may wait.
+        """
         with self._backend.quick_read() as sql:
             owner, places = passages.owner_of(sql, user), unindexed.of_user(sql, user)
         for place in places:
@@ -118,8 +121,9 @@ class Search:
         if owner and owner.stale:
             upgrade(self._backend, user, _UPGRADE)
         waiting = owner and (places or owner.stale or owner.embedded < owner.last)
-        if waiting and self._embedder and (space := self._embedder.space()):
-            self._embed([user], space, sys.maxsize if limit is None else limit, progress)
+        if not (waiting and self._embedder and (space := self._embedder.space())):
+            return False
+        return self._embed([user], space, sys.maxsize if limit is None else limit, progress) == limit
 
     def reindex(self, progress: Progress | None = None) -> None:
         """Adopt this process's embedder: drop every vector, and embed again."""
@@ -130,10 +134,11 @@ class Search:
             users = passages.users(sql)
         for user in users:
             upgrade(self._backend, user, sys.maxsize)
-        if not ((space := self._embedder.space()) and self._embed(users, space, sys.maxsize, progress)):
+        if not (space := self._embedder.space()) or self._embed(users, space, sys.maxsize, progress) is None:
             raise ModelError("reindexing stopped, as the embedder failed or was replaced: search will catch up later")
 
-    def _embed(self, users: Sequence[str], space: Space, limit: int, progress: Progress | None) -> bool:
+    def _embed(self, users: Sequence[str], space: Space, limit: int, progress: Progress | None) -> int | None:
+        """Return how many passages it embedded, or None if the embedder failed or was replaced."""
         done = total = 0
         if progress:
             with self._backend.read() as sql:
@@ -146,7 +151,8 @@ class Search:
             if progress:
                 progress(done, max(done, total))
 
-        return all(self._vector_cache.catch_up(user, space, limit, advance) for user in users)
+        worked = all(self._vector_cache.catch_up(user, space, limit, advance) for user in users)
+        return done if worked else None
 
     def closest_facts(self, user: str, facts: Facts, query: str, limit: int) -> Closest:
         """Entries of amounts go by keyword alone: there may be thousands, and their page's name has their meaning."""
