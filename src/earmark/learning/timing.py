@@ -81,9 +81,10 @@ def _is_due(rows: Sequence[Queued]) -> bool:
     )
 
 
-def _when_idle(database: Database, owner: str, delay: float | None = None) -> None:
-    job = partial(_in_background, database, owner, idle=True)
-    database.learners.worker.schedule(("idle", owner), IDLE_SECONDS if delay is None else delay, job)
+def _when_idle(database: Database, owner: str, retry_at: float = 0) -> None:
+    """Schedule a reading for when the user has been idle a while, or for `retry_at` if that is still to come."""
+    delay = max(retry_at - database.now().timestamp(), 0) or IDLE_SECONDS
+    database.learners.worker.schedule(("idle", owner), delay, partial(_in_background, database, owner, idle=True))
 
 
 def _in_background(database: Database, owner: str, *, idle: bool, wait: bool = False) -> None:
@@ -93,14 +94,14 @@ def _in_background(database: Database, owner: str, *, idle: bool, wait: bool = F
         if not (rows and (reader := database.learners.reader(owner))):
             return
         if not mine or retry_at > database.now().timestamp():
-            _when_idle(database, owner, max(retry_at - database.now().timestamp(), 0) or None)
+            _when_idle(database, owner, retry_at)
         elif idle or _is_due(rows):
             try:
                 Pass(database, owner, reader).run()
             except ModelError:  # `user.learning()` has the reason.
                 with database.backend.quick_read() as sql:
                     retry_at = queue.progress(sql, owner).retry_at
-                _when_idle(database, owner, max(retry_at - database.now().timestamp(), 0) or None)
+                _when_idle(database, owner, retry_at)
 
 
 def _read_urgently(database: Database, owner: str, promise: Future[None]) -> None:

@@ -77,9 +77,8 @@ class ChatThread:
         """The text of a message in this or another of the user's threads, if it is still there."""
         with self._database.backend.read() as sql:
             thread = self._row(sql, thread_id or self.id)
-            if not (thread and (place := transcript.known(sql, thread, [message_id]).get(message_id))):
-                return None
-            return text_of(transcript.between(sql, thread, place.position, place.position + 1)[0].message)
+            entry = transcript.by_id(sql, thread, message_id) if thread else None
+        return text_of(entry.message) if entry else None
 
     def replay(self, receipt: Json) -> list[Replay]:
         with self._database.backend.read() as sql:

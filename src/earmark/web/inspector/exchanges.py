@@ -65,7 +65,8 @@ def _ends(receipt: Json) -> Iterator[int]:
 def exchanges(sql: Sql, thread: ThreadRow, start: int, stop: int) -> list[Exchange]:
     """Those that hold any position from `start` up to `stop`, each one whole."""
     groups: list[list[Entry]] = []
-    steps = range(_beginning(sql, thread, start), thread.size, _STEP)
+    asked = transcript.last_before(sql, thread, "user", start + 1)
+    steps = range(asked.position if asked else 0, thread.size, _STEP)
     for entry in chain.from_iterable(transcript.between(sql, thread, at, at + _STEP) for at in steps):
         if isinstance(entry.message, HumanMessage) or not groups:
             if entry.position >= stop:
@@ -73,11 +74,3 @@ def exchanges(sql: Sql, thread: ThreadRow, start: int, stop: int) -> list[Exchan
             groups.append([])
         groups[-1].append(entry)
     return [Exchange(group, journal.receipt_at(sql, thread, group[0].position)) for group in groups]
-
-
-def _beginning(sql: Sql, thread: ThreadRow, position: int) -> int:
-    for stop in range(position + 1, 0, -_STEP):
-        for entry in reversed(transcript.between(sql, thread, stop - _STEP, stop)):
-            if isinstance(entry.message, HumanMessage):
-                return entry.position
-    return 0
