@@ -66,7 +66,8 @@ def commands() -> Iterator[str]:
 def _mcp_tools() -> Iterator[str]:
     with TemporaryDirectory() as folder, earmark.Memory.open(Path(folder, "memory.db"), embeddings=None) as memory:
         for tool in asyncio.run(build_server(memory, "anyone").list_tools()):
-            yield f"- `{tool.name}({', '.join(tool.input_schema['properties'])})` {tool.description}"
+            summary = str(tool.description).partition(". ")[0].rstrip(".")  # A client shows the rest.
+            yield f"- `{tool.name}({', '.join(tool.input_schema['properties'])})` {summary}."
 
 
 def _signature(name: str, function: Callable[..., Any]) -> str:
