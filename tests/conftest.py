@@ -46,7 +46,7 @@ def home(tmp_path_factory, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("HF_HOME", _HUB_CACHE)
-    monkeypatch.setenv("EARMARK_LEARNING", "rules")  # Tests that want the large models ask for them.
+    monkeypatch.setenv("EARMARK_LEARNING", "rules")  # On the local path, tests that want the classifier ask for it.
     monkeypatch.setenv("LANGSMITH_TRACING", "false")
     return folder
 
@@ -58,6 +58,10 @@ def location(request, tmp_path):
 
 
 @pytest.fixture
-def memory(location):
-    with Memory.open(location, embeddings=None) as opened:
+def memory(request, location):
+    """As by default, a model reads its messages: a stand-in, unless the test is marked `local_path`."""
+    from stand_in_learner import learner
+
+    reader = "auto" if request.node.get_closest_marker("local_path") else learner()
+    with Memory.open(location, embeddings=None, learner=reader) as opened:
         yield opened

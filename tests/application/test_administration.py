@@ -106,6 +106,7 @@ def test_the_commands(ada, workplace):
 
 
 @pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+@pytest.mark.local_path
 def test_the_log_has_ids_and_counts_and_no_text(memory, caplog):
     caplog.set_level(logging.DEBUG, "earmark")
     chat = Talk(memory, budget=Budget(max_messages=4))

@@ -3,6 +3,8 @@ import pytest
 from earmark.learning.local.topics import fact_topic, is_core, same_fact
 from earmark.learning.secrets import holds_secret
 
+pytestmark = pytest.mark.local_path
+
 
 @pytest.mark.parametrize(
     ("old", "new"),

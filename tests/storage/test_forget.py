@@ -81,6 +81,7 @@ def on_disk(path):
     )
 
 
+@pytest.mark.local_path
 def test_forget_reaches_every_place_and_the_rest_goes_on(memory):
     chat = spread(memory)
     preview = chat.user.forget("qUIXbarrow", dry_run=True)
@@ -234,6 +235,7 @@ def test_erase_leaves_nothing_that_names_the_user(tmp_path):
         assert on_disk(tmp_path / "memory.db") == 0 and list(memory.checkpointer.list(config())) == []
 
 
+@pytest.mark.local_path
 def test_forgetting_a_whole_sentence_takes_the_facts_cut_from_it(memory):
     chat = Talk(memory)
     chat.say(f"My name is Ana and I live in {SECRET}. I'm allergic to peanuts.")

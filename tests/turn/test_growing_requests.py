@@ -140,6 +140,7 @@ def test_the_applications_pins_join_the_system_message_and_the_models_are_only_q
         lambda user: user.delete_thread("other"),
     ],
 )
+@pytest.mark.local_path
 def test_a_removal_is_a_cut_and_the_old_receipt_says_what_is_gone(memory, remove):
     chat = Talk(memory, recall=False)
     chat.say("I live on Rua das Amendoeiras.", "other")

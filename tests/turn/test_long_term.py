@@ -269,6 +269,7 @@ def test_turning_against_the_saved_format_ends_it_until_undone(chat):
     assert chat.user.preferences()["format"].value == "table"
 
 
+@pytest.mark.local_path
 def test_a_message_with_the_same_id_in_another_thread_is_still_marked_outdated(memory):
     user = memory.user("ana")
     for thread, text in [("one", "I live in Lisbon."), ("two", "I live in Porto now.")]:

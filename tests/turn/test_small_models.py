@@ -8,6 +8,8 @@ from earmark.history.replay import replay
 from earmark.memory import database_of
 from talk import Talk
 
+pytestmark = pytest.mark.local_path
+
 
 @pytest.fixture
 def chat(memory):

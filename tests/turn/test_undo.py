@@ -60,6 +60,7 @@ def test_undo_restores_a_thread_override_and_keeps_a_pin_made_by_hand(memory):
     assert (state["pins"], state["task"], state["preferences"]["format"]["value"]) == (["by hand"], {}, "bullets")
 
 
+@pytest.mark.local_path
 def test_a_fork_is_independent_and_recalled_once(memory):
     chat = Talk(memory, planner, budget=Budget(max_messages=2))
     chat.say("For this conversation, use bullet points. I own a greyhound.")

@@ -6,6 +6,7 @@ import pytest
 
 from earmark import Memory
 
+pytestmark = pytest.mark.local_path
 KNOWN = {
     *("My name is Ana.", "I live in Derby.", "I work at Alder.", "I'm a nurse.", "I'm 34."),
     *("I'm allergic to penicillin.", "I have Crohn's disease."),

@@ -15,6 +15,8 @@ from earmark.testing import tool_call
 from local_model import downloaded
 from talk import Talk, build_agent
 
+pytestmark = pytest.mark.local_path
+
 
 def facts(user):
     return [fact.text for fact in user.facts()]
