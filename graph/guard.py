@@ -13,7 +13,7 @@ from earmark.access import user_of
 from earmark.errors import UsageError
 from earmark.history import branching, edits, returning
 from earmark.history.checkpointer import MemoryCheckpointer
-from earmark.learning.timing import Promise
+from earmark.learning.timing import UrgentRead
 from earmark.nodes import admission
 from earmark.nodes.agent import Agent
 from earmark.nodes.run import Run
@@ -107,7 +107,7 @@ class Guard:
         if earlier is not None:
             admission.rewind(self._database, run, earlier, self._agent.limit.ceiling)
 
-    def complete(self, run: Run, *, edited: bool, earlier: Json | None = None) -> Promise:
+    def complete(self, run: Run, *, edited: bool, earlier: Json | None = None) -> UrgentRead:
         """After a run or update that succeeded. One that did not end in a reply has yet to reach the transcript."""
         with fenced(run.lease):
             if run.lease:

@@ -45,8 +45,8 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
             with closing(chunks):
                 for chunk in chunks:
                     yield for_parent(chunk, checked) if run.called else chunk
-            promise = guard.complete(run, edited=_edits(input))
-        timing.wait_for(promise)
+            urgent_read = guard.complete(run, edited=_edits(input))
+        timing.wait_for(urgent_read)
 
     async def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> AsyncIterator[Any]:
         guard, options = self._guard, self._options(config, kwargs.get("context"))
@@ -58,8 +58,8 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
                 async with aclosing(chunks):
                     async for chunk in chunks:
                         yield for_parent(chunk, checked) if run.called else chunk
-                promise = await in_worker(guard.complete, run, edited=_edits(input))
-        await timing.await_for(promise)
+                urgent_read = await in_worker(guard.complete, run, edited=_edits(input))
+        await timing.await_for(urgent_read)
 
     def bulk_update_state(self, config: RunnableConfig, supersteps: Supersteps) -> RunnableConfig:
         guard, options = self._guard, self._options(config)

@@ -12,7 +12,7 @@ from earmark.context.task import check_shape
 from earmark.database import Database, check_owner, owner_for
 from earmark.errors import AccessError, UsageError
 from earmark.history import edits
-from earmark.learning.timing import Promise
+from earmark.learning.timing import UrgentRead
 from earmark.nodes.agent import Agent
 from earmark.nodes.finish import finish
 from earmark.nodes.record import check_room, store_new
@@ -78,13 +78,13 @@ def rewind(database: Database, run: Run, earlier: Mapping[str, Any], limit: int)
         store_new(database, replace(run, scope="thread") if private else run, cast(State, earlier), limit, manual=True)
 
 
-def complete(database: Database, run: Run, edited: Mapping[str, Any] | None, limit: int) -> Promise:
+def complete(database: Database, run: Run, edited: Mapping[str, Any] | None, limit: int) -> UrgentRead:
     """After a run or update that succeeded. `edited` is its last state, if the transcript may lack some of that."""
     if edited is not None:
         store_new(database, run, cast(State, edited), limit, manual=True)
-    promise = finish(database, run)
+    urgent_read = finish(database, run)
     database.backend.sync()
-    return promise
+    return urgent_read
 
 
 def _checked_run(

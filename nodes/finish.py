@@ -9,13 +9,13 @@ from earmark.nodes.run import Run
 _IN_TURN, _IN_JOB = 64, 16  # Passages to embed. `close` waits for one job.
 
 
-def finish(database: Database, run: Run) -> timing.Promise:
+def finish(database: Database, run: Run) -> timing.UrgentRead:
     """After a run's last step, while it still holds the thread: work that the request need not wait for."""
-    promise = timing.after_messages(database, run.user)
+    urgent_read = timing.after_messages(database, run.user)
     if not database.learners.worker.has(("embed", run.user)):
         _embed(database, run.user, _IN_TURN)
     database.checkpointer.thin(run.thread_id, database.keep_checkpoints)
-    return promise
+    return urgent_read
 
 
 def _embed(database: Database, owner: str, limit: int) -> None:

@@ -247,13 +247,13 @@ class UserMemory:
         Each is a dict of `role`, `content` and optional `id`, `name` and `time`. Known ids are skipped. With `learn`,
         the user's words teach as they do in a turn.
         """
-        added, promise = self._add_messages(thread_id, messages, learn)
-        timing.wait_for(promise)
+        added, urgent_read = self._add_messages(thread_id, messages, learn)
+        timing.wait_for(urgent_read)
         return added
 
     def _add_messages(
         self, thread_id: str, messages: Iterable[Mapping[str, Any] | BaseMessage], learn: bool
-    ) -> tuple[int, timing.Promise]:
+    ) -> tuple[int, timing.UrgentRead]:
         database, thread_id = self._database, checked_id(thread_id, "thread_id")
         if isinstance(messages, str | Mapping):
             raise UsageError("messages must be a list of messages")
@@ -262,15 +262,15 @@ class UserMemory:
         with database.locks.hold(thread_id), database.backend.write(owner) as sql:
             thread = database.open_thread(sql, owner, thread_id, "user")
             added = edits.add_new(database, sql, thread, checked, learn=learn)
-        promise = timing.after_messages(database, owner, burst=True) if learn else None
+        urgent_read = timing.after_messages(database, owner, burst=True) if learn else None
         database.search.catch_up(owner)
-        return added, promise
+        return added, urgent_read
 
     async def aadd_messages(
         self, thread_id: str, messages: Iterable[Mapping[str, Any] | BaseMessage], *, learn: bool = False
     ) -> int:
-        added, promise = await in_worker(self._add_messages, thread_id, messages, learn)
-        await timing.await_for(promise)
+        added, urgent_read = await in_worker(self._add_messages, thread_id, messages, learn)
+        await timing.await_for(urgent_read)
         return added
 
     def _dated(self, given: Mapping[str, Any] | BaseMessage) -> edits.Dated:

@@ -26,7 +26,7 @@ _SETTLE_SECONDS = 2  # Messages that are added in a burst are a backlog, which i
 _BURST = 200  # How many of the newest such messages are looked at.
 
 # The reading of a plain request to remember or forget, which the call waits for once its reply is out.
-Promise = Future[None] | None
+UrgentRead = Future[None] | None
 
 
 def before_reply(database: Database, owner: str) -> None:
@@ -37,7 +37,7 @@ def before_reply(database: Database, owner: str) -> None:
         _read_locally(database, owner, before_reply=True)
 
 
-def after_messages(database: Database, owner: str, *, burst: bool = False) -> Promise:
+def after_messages(database: Database, owner: str, *, burst: bool = False) -> UrgentRead:
     """After a turn, or a `burst` of added messages: start a batch if one is due."""
     if not database.learners.uses_model(owner):
         _read_locally(database, owner)
@@ -49,25 +49,25 @@ def after_messages(database: Database, owner: str, *, burst: bool = False) -> Pr
     # In a burst, a request that was made long ago is only a part of the backlog.
     recent = microseconds(database.now()) - URGENT_SECONDS * 10**6
     if any(each.urgent and each.said > recent for each in rows) if burst else any(each.urgent for each in rows[-1:]):
-        promise: Future[None] = Future()
-        promise.set_running_or_notify_cancel()  # A caller who stops waiting does not stop the reading.
-        database.learners.worker.schedule(promise, 0, partial(_read_urgently, database, owner, promise))
-        return promise
+        urgent_read: Future[None] = Future()
+        urgent_read.set_running_or_notify_cancel()  # A caller who stops waiting does not stop the reading.
+        database.learners.worker.schedule(urgent_read, 0, partial(_read_urgently, database, owner, urgent_read))
+        return urgent_read
     if _is_due(rows):
         delay = _SETTLE_SECONDS if burst and sum(each.size for each in rows) < BATCH_TOKENS else 0
         database.learners.worker.schedule(("due", owner), delay, partial(_in_background, database, owner, idle=False))
     return None
 
 
-def wait_for(promise: Promise) -> None:
-    if promise:
+def wait_for(urgent_read: UrgentRead) -> None:
+    if urgent_read:
         with suppress(TimeoutError):
-            promise.result(URGENT_SECONDS)
+            urgent_read.result(URGENT_SECONDS)
 
 
-async def await_for(promise: Promise) -> None:
-    if promise:
-        await asyncio.wait([asyncio.wrap_future(promise)], timeout=URGENT_SECONDS)
+async def await_for(urgent_read: UrgentRead) -> None:
+    if urgent_read:
+        await asyncio.wait([asyncio.wrap_future(urgent_read)], timeout=URGENT_SECONDS)
 
 
 def _is_due(rows: Sequence[Queued]) -> bool:
@@ -104,11 +104,11 @@ def _in_background(database: Database, owner: str, *, idle: bool, wait: bool = F
                 _when_idle(database, owner, retry_at)
 
 
-def _read_urgently(database: Database, owner: str, promise: Future[None]) -> None:
+def _read_urgently(database: Database, owner: str, urgent_read: Future[None]) -> None:
     try:
         _in_background(database, owner, idle=True, wait=True)
     finally:
-        promise.set_result(None)
+        urgent_read.set_result(None)
 
 
 def read_now(database: Database, owner: str, *, everything: bool = False, progress: Progress | None = None) -> None:

@@ -200,17 +200,17 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def after_agent(self, state: _State, runtime: object) -> Json | None:
         with self._locks.step(*_place()) as hold:
-            promise = self._finish(hold, cast(State, state))
-        timing.wait_for(promise)
+            urgent_read = self._finish(hold, cast(State, state))
+        timing.wait_for(urgent_read)
         return _for_parent(state)
 
     async def aafter_agent(self, state: _State, runtime: object) -> Json | None:
         async with self._locks.astep(*_place()) as hold:
-            promise = await in_worker(self._finish, hold, cast(State, state))
-        await timing.await_for(promise)
+            urgent_read = await in_worker(self._finish, hold, cast(State, state))
+        await timing.await_for(urgent_read)
         return _for_parent(state)
 
-    def _finish(self, hold: Hold, state: State) -> timing.Promise:
+    def _finish(self, hold: Hold, state: State) -> timing.UrgentRead:
         hold.over = True
         if hold.refusal:
             raise hold.refusal
