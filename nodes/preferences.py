@@ -33,7 +33,7 @@ def resolve_preferences(agent: Agent, run: Run, state: State) -> State:
     state = state | update
     if not (awaits_reply(state) or run.compact):
         return update
-    with agent.database.reading(run.user, run.thread_id) as (sql, thread):
+    with agent.database.reading(run.user, run.thread_id, quick=True) as (sql, thread):
         if not same_turn:
             # The journal has the last request that was answered, even if a crash kept it from the state.
             previous = journal.last_receipt(sql, thread) or receipt

@@ -29,8 +29,14 @@ def stamps(sql: Sql, namespaces: Sequence[Namespace]) -> dict[Namespace, int]:
     return {each: version for each, [(version,)] in zip(namespaces, found, strict=True) if version}
 
 
-def versions(sql: Sql, namespace: Namespace) -> dict[str, int]:
-    return dict(sql.rows("SELECT id, version FROM facts WHERE prefix = ?", namespace.prefix))
+def versions(sql: Sql, namespace: Namespace, above: int = 0) -> dict[str, int]:
+    return dict(sql.rows("SELECT id, version FROM facts WHERE prefix = ? AND version > ?", namespace.prefix, above))
+
+
+def checksum(sql: Sql, namespace: Namespace) -> int:
+    """The sum of the last 32 bits of each version."""
+    [(total,)] = sql.rows("SELECT SUM(version & 4294967295) FROM facts WHERE prefix = ?", namespace.prefix)
+    return int(total or 0)
 
 
 def load(sql: Sql, namespace: Namespace, ids: Sequence[str]) -> list[tuple[str, int, list[Json]]]:

@@ -1,8 +1,8 @@
 """Many conversations at once: Earmark on each backend, beside `create_agent` on the stock PostgreSQL saver.
 
 It starts a throwaway PostgreSQL server on loopback, with default settings, as the tests do. The model is a stand-in
-that only waits. Each conversation has its own user and sends its next message as soon as it has a reply. A run fails
-if a message is missing afterwards, or if one user's words reach another's request or search.
+that only waits, and the learner a loopback mock. Each conversation has its own user and sends its next message as soon
+as it has a reply. A run fails if a message is missing, or one user's words reach another's request or search.
 """
 
 import argparse
@@ -26,6 +26,7 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool, ConnectionPool
+from speed import mock_learner
 
 from earmark import Memory, build_graph
 from earmark.testing import StandInModel
@@ -72,7 +73,7 @@ class SlowModel(StandInModel):
 async def open_agent(stack, system, location, args):
     model = SlowModel(delay=args.delay, replies=[prose(seed, 80) for seed in range(100)])
     if system != "stock":
-        memory = stack.enter_context(Memory.open(location, embeddings=None))
+        memory = stack.enter_context(Memory.open(location, embeddings=None, learner=mock_learner.client(args.learner)))
         return build_graph(model, memory, summarizer="extractive"), memory
     if args.threads:
         saver = PostgresSaver(stack.enter_context(ConnectionPool(location, **POOL)))
@@ -129,9 +130,13 @@ async def serve(index, system, location, args, barrier):
         agent, memory = await open_agent(stack, system, location, args)
         warm_up = args.conversations + index
         await converse(agent, {warm_up: script(warm_up, 2)}, args.threads)
+        if memory:
+            memory.user(f"user{warm_up}").facts()  # The learner's client imports much on its first call.
         barrier.wait(120)
         started, cpu = time.time(), time.process_time()
         took = await converse(agent, scripts, args.threads)
+        if memory:
+            await asyncio.to_thread(mock_learner.settle, memory)
         result = started, time.time(), time.process_time() - cpu, took
         barrier.wait(3600)
         for number, said in scripts.items():
@@ -175,7 +180,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workers", type=int, default=4)
     parser.add_argument("--conversations", type=int, default=200)
-    parser.add_argument("--turns", type=int, default=10, help="in each conversation")
+    parser.add_argument("--turns", type=int, default=20, help="in each conversation: 20 make a learner's batch")
     parser.add_argument("--delay", type=float, default=0.2, help="seconds that the model takes")
     parser.add_argument("--rounds", type=int, default=3, help="the systems take turns; medians are shown")
     parser.add_argument("--threads", action="store_true", help="call invoke in OS threads, not ainvoke")
@@ -183,7 +188,7 @@ def main():
     args = parser.parse_args()
     binaries = find_binaries() or sys.exit("no PostgreSQL: set EARMARK_TEST_POSTGRES_BIN to its bin folder")
     runs = {system: [] for system in args.systems}
-    with PostgresServer(binaries, {}) as server:
+    with PostgresServer(binaries, {}) as server, mock_learner.running() as args.learner:
         print(f"PostgreSQL {server.execute('SHOW server_version')[0][0]}, {os.cpu_count()} cores")
         for _ in range(args.rounds):
             for system, results in runs.items():

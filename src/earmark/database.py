@@ -48,8 +48,9 @@ class Database:
         return thread
 
     @contextmanager
-    def reading(self, user: str, thread_id: object) -> Iterator[tuple[Sql, ThreadRow]]:
-        with self.backend.read() as sql:
+    def reading(self, user: str, thread_id: object, *, quick: bool = False) -> Iterator[tuple[Sql, ThreadRow]]:
+        """`quick` is for a caller that holds the thread's lock, and needs no consistent view beyond the thread."""
+        with self.backend.quick_read() if quick else self.backend.read() as sql:
             yield sql, owned(sql, user, thread_id)
 
     @contextmanager

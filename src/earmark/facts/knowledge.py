@@ -69,15 +69,19 @@ def _shelf(sql: Sql, namespace: Namespace, stamp: int) -> Shelf:
         if kept.stamp == stamp:
             _kept.move_to_end(key)
             return kept
-    versions = stored.versions(sql, namespace)
-    found = {id_: each for id_, each in kept.records.items() if versions.get(id_) == each.version}
-    found |= {each.id: each for each in records(sql, namespace, [id_ for id_ in versions if id_ not in found])}
+    # As a rule facts have only been added or changed, and those have the highest versions.
+    versions = stored.versions(sql, namespace, above=kept.stamp) if kept.stamp else {}
+    found = {**kept.records, **{each.id: each for each in records(sql, namespace, [*versions])}}
+    if sum([each.version & 0xFFFFFFFF for each in found.values()]) != stored.checksum(sql, namespace):
+        versions = stored.versions(sql, namespace)
+        found = {id_: each for id_, each in found.items() if versions.get(id_) == each.version}
+        found |= {each.id: each for each in records(sql, namespace, [id_ for id_ in versions if id_ not in found])}
     with _lock:
         _kept.pop(key, None)
         size = len(found) + sum(len(each.records) for each in _kept.values())
         while _kept and size > _MAX_KEPT:
             size -= len(_kept.popitem(last=False)[1].records)
-        _kept[key] = Shelf(found, max(versions.values(), default=0))
+        _kept[key] = Shelf(found, stamp)
         return _kept[key]
 
 

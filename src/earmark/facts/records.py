@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 from earmark.access import Namespace
 from earmark.context.layout import as_shown
 from earmark.facts import revisions
+from earmark.facts.calendar import is_on_calendar
 from earmark.facts.revisions import FORGOTTEN, Revision, Revisions, Span
 from earmark.text.ids import page_key
 from earmark.text.terms import content_terms
@@ -92,6 +93,10 @@ class Record:
         return {page_key(name): name for name in self.fact.about}
 
     @cached_property
+    def was_on_calendar(self) -> bool:
+        return any(map(is_on_calendar, self.values))
+
+    @cached_property
     def last_saved(self) -> int:
         return max((each.saved or 0 for each in self.revisions), default=0)
 
@@ -115,14 +120,13 @@ class Facts:
     """All that one run may read: the shelves of its namespaces, weakest first."""
 
     def __init__(self, shelves: Sequence[Shelf], earlier: "Facts | None" = None) -> None:
-        """It takes over, from the `earlier` facts of these namespaces, the texts of the pages that have not changed."""
         self.shelves = shelves
         self._memos: dict[str, Any] = {}
-        self.page_texts: dict[Any, str] = {  # By `views.View`.
-            view: text
-            for view, text in (earlier.page_texts.copy().items() if earlier else ())
-            if earlier and view.key in self.pages and earlier.pages.get(view.key) == self.pages[view.key]
-        }
+        # What derives from one page, under a key that begins with the page's. It outlasts a write to other pages.
+        self.of_pages: dict[tuple[Any, ...], Any] = {}
+        for key, value in earlier.of_pages.copy().items() if earlier else ():
+            if earlier and key[0] in self.pages and earlier.pages.get(key[0]) == self.pages[key[0]]:
+                self.of_pages[key] = value
 
     def memo(self, name: str, work_out: Callable[[], T]) -> T:
         """Keep something that derives from these facts for as long as they are in use."""

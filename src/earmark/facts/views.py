@@ -1,13 +1,14 @@
 """A page as a model reads it. The same view of the same revisions always gives the same text."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime, timedelta, timezone
-from typing import NamedTuple
+from itertools import chain
+from typing import NamedTuple, TypeVar, cast
 
 from earmark.access import shared_name_of
 from earmark.context import prompt
 from earmark.context.plan import PageRef, checksum
+from earmark.facts.calendar import falls_in, recurs
 from earmark.facts.records import Facts, Record, on_page
 from earmark.facts.sums import Days, sum_lines
 from earmark.text.ids import page_key
@@ -15,14 +16,13 @@ from earmark.text.messages import dumps
 from earmark.text.tokens import count_text
 from earmark.types import Fact
 
+T = TypeVar("T")
+
 CALENDAR, NAMES = " calendar", " names"  # Views that are no page. No page's key begins with a space.
 
 _LATEST_ENTRIES, _LATEST_PAST_EVENTS = 8, 5
-_KEPT_VIEWS = 128
+_KEPT_VIEWS = 512
 _MORE_TOKENS = 30  # For the line that says what is left out, apart from the page's name.
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_RECURS = re.compile(rf"\b(?:every|each|weekly|daily|fortnightly|monthly|(?:weekday|weekend|{'|'.join(_WEEKDAYS)})s)\b")
-_DAY = re.compile("|".join([*_WEEKDAYS, "weekday", "weekend"]))
 _ENDINGS = {"changed": "true until", "done": "done", "cancelled": "cancelled", "wrong": "a mistake, corrected"}
 
 
@@ -76,12 +76,19 @@ def text_of(facts: Facts, view: View) -> str:
     """Empty if there is nothing to show, or no room."""
     # A later time makes no difference to a page that has not changed since.
     changed = facts.memo(f"saved on {view.key}", lambda: _last_saved(records_of(facts, view.key)))
-    kept, view = facts.page_texts, view._replace(as_of=min(view.as_of, changed))
-    if (text := kept.get(view)) is None:
-        if len(kept) >= _KEPT_VIEWS:
-            kept.clear()
-        text = kept[view] = prompt.defused(_names(facts, view) if view.key == NAMES else _page(facts, view))
-    return text
+    return _kept(_text, facts, view._replace(as_of=min(view.as_of, changed)))
+
+
+def _kept(work_out: Callable[[Facts, View], T], facts: Facts, view: View) -> T:
+    if (found := facts.of_pages.get(key := (view.key, view, work_out))) is None:
+        if len(facts.of_pages) >= _KEPT_VIEWS:
+            facts.of_pages.clear()
+        found = facts.of_pages[key] = work_out(facts, view)
+    return cast(T, found)
+
+
+def _text(facts: Facts, view: View) -> str:
+    return prompt.defused({NAMES: _names, CALENDAR: _calendar}.get(view.key, _page)(facts, view))
 
 
 def _last_saved(records: Sequence[Record]) -> int:
@@ -90,7 +97,7 @@ def _last_saved(records: Sequence[Record]) -> int:
 
 def records_of(facts: Facts, key: str) -> Sequence[Record]:
     if key == CALENDAR:
-        return facts.memo("dated", lambda: [each for each in facts.visible if any(map(_is_on_calendar, each.values))])
+        return facts.memo("dated", lambda: [each for each in facts.visible if each.was_on_calendar])
     return facts.visible if key == NAMES else facts.pages.get(key, [])
 
 
@@ -107,47 +114,65 @@ def _names(facts: Facts, view: View) -> str:
     return f"Pages{' that recall can read' if view.can_read_on else ''}: {'; '.join(shown)}{more}" if shown else ""
 
 
-def _page(facts: Facts, view: View) -> str:
+def _calendar(facts: Facts, view: View) -> str:
+    records = _as_stored(facts, view) if view.days else []
+    current = [each for each in records if each.is_current and view.days and falls_in(each.fact, view.days)]
+    heading = "Events from {:%A %Y-%m-%d} to {:%A %Y-%m-%d}".format(*view.days or (view.today,) * 2)
+    return _fitted(view, "", heading, [], sorted(current, key=lambda each: each.fact.date or date.max), [], 0)
+
+
+class _Contents(NamedTuple):
+    """What a page holds, whatever the room and whichever facts come first. A long page takes a while to sort."""
+
+    name: str
+    records: list[Record]
+    sums: list[str]
+    standing: list[Record]  # Goals, facts and items, then coming events.
+    entries: list[Record]  # Of amounts. The latest come first, here and in `past_events`.
+    past_events: list[Record]
+    holding: int  # How many facts have not ended or expired.
+
+
+def _contents(facts: Facts, view: View) -> _Contents:
+    def latest(records: Iterable[Record]) -> list[Record]:
+        return sorted(records, key=lambda each: each.fact.date or date.min)[::-1]
+
     records = _as_stored(facts, view)
-    if view.key == CALENDAR:
-        current = [each for each in records if each.is_current and view.days and _falls_in(each.fact, view.days)]
-        heading = "Events from {:%A %Y-%m-%d} to {:%A %Y-%m-%d}".format(*view.days or (view.today,) * 2)
-        return _fitted(view, "", heading, [], sorted(current, key=lambda each: each.fact.date or date.max), [], 0)
     current = [*on_page(records, view.key)]
-    if not (name := next((each.pages[view.key] for each in records if view.key in each.pages), "")):
-        return ""
-    sums = [*sum_lines([each.fact for each in current], view.today, view.days)] if not view.skip else []
-    shown = _in_order(current, view)
-    with_ended = records if view.past else [each for each in records if each.id in view.first[:1]]
-    ended = [_ended_line(fact, view) for each in with_ended for fact in _ended(each, view)]
-    left_out = sum(not each.fact.is_over(view.today) for each in current) - len(shown)
-    return _fitted(
-        view, name, f"Page {dumps(name)}", sums, shown, ended[::-1], 0 if view.skip is not None else left_out
-    )
-
-
-def _in_order(current: Sequence[Record], view: View) -> list[Record]:
-    """Goals, facts and items, then coming events, then the latest entries and past events."""
-
-    def is_asked(record: Record) -> bool:
-        return view.days is not None and view.days[0] <= (record.fact.date or date.min) <= view.days[1]
-
-    def latest(records: Iterable[Record], most: int) -> list[Record]:
-        ordered = sorted(records, key=lambda each: each.fact.date or date.min)[::-1]
-        if view.skip is not None:
-            return [each for each in ordered if view.days is None or is_asked(each)]
-        asked = [each for each in ordered if is_asked(each)][: 2 * most]
-        return [*dict.fromkeys([*(asked or ordered[:most]), *(each for each in ordered if each.id in view.first)])]
-
     holding = [each for each in current if not each.fact.is_over(view.today)]
-    lasting = sorted(
-        (each for each in holding if each.fact.kind in ("fact", "item")), key=lambda e: e.fact.amount is None
+    lasting = [each for each in holding if each.fact.kind in ("fact", "item")]
+    events = {each: _is_past(each.fact, view) for each in holding if each.fact.kind == "event"}
+    coming = sorted((each for each in events if not events[each]), key=lambda each: each.fact.date or date.max)
+    return _Contents(
+        name=next((each.pages[view.key] for each in records if view.key in each.pages), ""),
+        records=records,
+        sums=[*sum_lines([each.fact for each in current], view.today, view.days)],
+        standing=[*sorted(lasting, key=lambda each: each.fact.amount is None), *coming],
+        entries=latest(each for each in current if each.fact.kind == "amount"),
+        past_events=latest(each for each in events if events[each]),
+        holding=len(holding),
     )
-    events = [each for each in holding if each.fact.kind == "event"]
-    coming = sorted((each for each in events if not _is_past(each.fact, view)), key=lambda e: e.fact.date or date.max)
-    entries = latest((each for each in current if each.fact.kind == "amount"), _LATEST_ENTRIES)
-    past = latest((each for each in events if _is_past(each.fact, view)), _LATEST_PAST_EVENTS)
-    return [*lasting, *coming, *entries, *past]
+
+
+def _page(facts: Facts, view: View) -> str:
+    page = _kept(_contents, facts, View(view.key, view.as_of, view.today, 0, 0, view.days))
+    if not page.name:
+        return ""
+    dated = *_latest(page.entries, view, _LATEST_ENTRIES), *_latest(page.past_events, view, _LATEST_PAST_EVENTS)
+    shown, best = [*page.standing, *dated], view.first[:1]
+    with_ended = [each for each in page.records if view.past or each.id in best]
+    ended = [_ended_line(fact, view) for each in with_ended for fact in _ended(each, view)]
+    sums, left_out = [] if view.skip else page.sums, 0 if view.skip is not None else page.holding - len(shown)
+    return _fitted(view, page.name, f"Page {dumps(page.name)}", sums, shown, ended[::-1], left_out)
+
+
+def _latest(records: list[Record], view: View, most: int) -> list[Record]:
+    """Those of the period that was asked about, or else the latest, and any that must come first."""
+    days, first = view.days, {*view.first}
+    asked = [each for each in records if days[0] <= (each.fact.date or date.min) <= days[1]] if days else []
+    if view.skip is not None:
+        return asked if days else records
+    return [*dict.fromkeys([*(asked[: 2 * most] or records[:most]), *(each for each in records if each.id in first)])]
 
 
 def _ended(record: Record, view: View) -> Iterator[Fact]:
@@ -171,8 +196,8 @@ def _fitted(
     skip, total = view.skip or 0, len(shown) + len(ended)
     lines = _within(_lines(shown[skip:], ended[max(0, skip - len(shown)) :], view), room)
     if view.first and len(lines) < len(shown) and not sums:
-        others = [each for each in reversed(shown) if view.fill and each.id not in view.first]
-        lines = _within(_lines([*(each for each in shown if each.id in view.first), *others], [], view), room)
+        others = (each for each in reversed(shown) if each.id not in view.first) if view.fill else ()
+        lines = _within(_lines(chain([each for each in shown if each.id in view.first], others), [], view), room)
     if not (lines or sums):
         return ""
     more = max(0, left_out) + total - skip - len(lines)
@@ -181,7 +206,7 @@ def _fitted(
     return "\n".join([f"{heading}{'' if last else ', complete'}:", *lines[:goals], *sums, *lines[goals:], *last])
 
 
-def _lines(records: Sequence[Record], ended: Sequence[str], view: View) -> Iterator[str]:
+def _lines(records: Iterable[Record], ended: Sequence[str], view: View) -> Iterator[str]:
     yield from (_line(each, view) for each in records)
     yield from ended
 
@@ -220,7 +245,7 @@ def _details(fact: Fact, view: View) -> list[str]:
         marks.append(f"{fact.amount:f} {fact.unit or ''}".strip() + (f" a {fact.period}" if fact.period else ""))
     if fact.date and fact.date.isoformat() not in fact.text:
         marks.append(fact.date.isoformat())
-    if fact.kind == "event" and fact.date and not _recurs(fact):
+    if fact.kind == "event" and fact.date and not recurs(fact):
         marks.append("past" if _is_past(fact, view) else f"{fact.date:%A}")
     return marks + ([f"until {fact.expires}"] if fact.expires and fact.expires != fact.date else [])
 
@@ -230,28 +255,4 @@ def _bracketed(marks: Sequence[str]) -> str:
 
 
 def _is_past(event: Fact, view: View) -> bool:
-    return (event.expires or (None if _recurs(event) else event.date) or date.max) < view.today
-
-
-def _recurs(fact: Fact) -> bool:
-    return _RECURS.search(fact.text.lower()) is not None
-
-
-def _is_on_calendar(fact: Fact) -> bool:
-    if fact.kind == "fact":
-        names_a_day = _DAY.search(fact.text.lower()) is not None
-        return fact.amount is None and (bool(fact.date and fact.expires) or (names_a_day and _recurs(fact)))
-    return fact.kind == "event" or (fact.kind == "item" and fact.date is not None)
-
-
-def _falls_in(fact: Fact, days: Days) -> bool:
-    """An event that recurs on no named weekday, or has no date, may fall on any day."""
-    first, last = days
-    if (fact.date or date.min) > last or (fact.expires or date.max) < first or not _is_on_calendar(fact):
-        return False
-    if fact.date and not _recurs(fact):
-        return (fact.expires or fact.date) >= first
-    named = {number for number, day in enumerate(_WEEKDAYS) if day in fact.text.lower()}
-    asked = {(first.weekday() + later) % 7 for later in range(min(7, (last - first).days + 1))}
-    is_range = re.search(r"day(?: to | through |\W?[-–]\W?)[a-z]+day", fact.text.lower())
-    return not named or bool(is_range) or bool(named & asked)
+    return (event.expires or (None if recurs(event) else event.date) or date.max) < view.today

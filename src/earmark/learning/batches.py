@@ -1,10 +1,10 @@
 """A batch: the unread messages and known facts that a learner gets in one call."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, groupby, zip_longest
+from itertools import chain, groupby, islice, zip_longest
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -140,13 +140,15 @@ def gather(database: Database, owner: str, rows: Sequence[Queued], window: int |
     names = {page_key(name): name for each in chosen for name in each.fact.about} | facts.page_names
     pages, left = [], min(_PAGE_NAME_TOKENS, room // 2)
     for name in names.values():
-        if (left := left - count_text(name) - 2) > 0 and not holds_secret(name):
+        if (left := left - count_text(name) - 2) <= 0:
+            break
+        if not holds_secret(name):
             pages.append(name)
     return replace(batch, known=known, pages=pages)
 
 
-def _touched_facts(database: Database, owner: str, messages: Sequence[Unread], facts: Facts) -> list[Record]:
-    """The facts that these messages may touch, best first."""
+def _touched_facts(database: Database, owner: str, messages: Sequence[Unread], facts: Facts) -> Iterator[Record]:
+    """The facts that these messages may touch, best first, with repeats."""
     ranked = (database.search.closest_facts(owner, facts, each.text, 4 * _CLOSEST).facts for each in messages)
     scored = [
         (place, -score, record)
@@ -158,13 +160,13 @@ def _touched_facts(database: Database, owner: str, messages: Sequence[Unread], f
     close = [record for *_, record in sorted(scored, key=lambda each: each[0] / 10 + each[1])]
     named = _sharing_rare_words(messages, facts)
     newest = facts.current[::-1]
-    core = [each for each in newest if each.fact.core][:20]
-    open_items = [each for each in newest if each.fact.kind == "item"][:30]
+    core = islice((each for each in newest if each.fact.core), 20)
+    open_items = islice((each for each in newest if each.fact.kind == "item"), 30)
     # A correction often names nothing: "sorry, it was 46".
     just_said, beside = newest[:5], {name for each in close for name in each.fact.about}
-    same_pages = [each for each in newest if each.fact.kind != "amount" and not beside.isdisjoint(each.fact.about)]
+    same_pages = (each for each in newest if each.fact.kind != "amount" and not beside.isdisjoint(each.fact.about))
     in_turn = filter(None, chain.from_iterable(zip_longest(close, named, open_items, core)))
-    return [*dict.fromkeys([*just_said, *in_turn, *same_pages, *newest])]
+    return chain(just_said, in_turn, same_pages, newest)
 
 
 def _sharing_rare_words(messages: Sequence[Unread], facts: Facts) -> list[Record]:
@@ -172,7 +174,7 @@ def _sharing_rare_words(messages: Sequence[Unread], facts: Facts) -> list[Record
     said = content_terms("\n".join(each.text for each in messages)) - chatter()
     holders = defaultdict[str, list[Record]](list)
     for record in reversed(facts.current):
-        for term in said & content_terms(record.fact.text):
+        for term in said.intersection(record.terms):
             holders[term].append(record)
     weights = defaultdict[Record, float](float)
     for term, records in sorted(holders.items()):
@@ -181,9 +183,10 @@ def _sharing_rare_words(messages: Sequence[Unread], facts: Facts) -> list[Record
     return sorted(weights, key=lambda record: -weights[record])
 
 
-def _fitting(records: Sequence[Record], tokens: int) -> list[Record]:
-    chosen = []
-    for record in records:
+def _fitting(records: Iterable[Record], tokens: int) -> list[Record]:
+    chosen, seen = [], set[Record]()
+    for record in (each for each in records if each not in seen):
+        seen.add(record)
         if (tokens := tokens - count_text(dumps(_described(record))) - 4) < 0:
             break
         if not holds_secret(record.fact.text):  # An application may have saved one by hand.

@@ -170,5 +170,6 @@ class Pass:
         words = [(each.text, each.reply, each.earlier) for each in batches.unread(sql, rows, facts)]
         if words != [(each.text, each.reply, each.earlier) for each in batch.messages]:
             return False
-        kept = {(record.id, fact.text) for record in facts.records for fact in record.values}
+        sent = filter(None, (facts.get(each.id) for each in batch.known.values()))
+        kept = {(record.id, fact.text) for record in sent for fact in record.values}
         return queue.still_wait(sql, rows) and all((each.id, each.fact.text) in kept for each in batch.known.values())

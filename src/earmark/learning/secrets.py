@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from earmark.text.remembering import remembered
+
 _WORD_SECRET = (
     r"(?:pass(?:word|code|phrase|wd)|pwd|(?:api|secret|private|access|ssh|licen[cs]e|encryption|wi-?fi)[ _-]?key"
     r"|(?:api|access|auth|bearer|bot|github|refresh|session|my)[ _-]token(?! (?:budget|limit|count|usage))"
@@ -52,6 +54,7 @@ _NOT_A_CARD = re.compile(
 )
 
 
+@remembered
 def holds_secret(text: str) -> bool:
     """Whether the text gives away a password, PIN, key, token or card number."""
     text = unicodedata.normalize("NFKC", text).replace("’", "'")
@@ -69,6 +72,7 @@ def names_secret(text: str) -> bool:
     return _NAMED.search(text.lower()) is not None
 
 
+@remembered
 def asks_for_secret(text: str) -> bool:
     """ "What is the router's password?" does, and "How do I reset a password?" does not."""
     return _ASKED_FOR.search(text.lower().replace("’", "'")) is not None

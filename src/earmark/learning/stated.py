@@ -48,7 +48,7 @@ class Stated:
     asks_of_memory: bool = False  # Whether it plainly asks to remember or forget something.
 
 
-@lru_cache(maxsize=8)  # A turn reads its message to learn from it, and again for each request.
+@lru_cache(maxsize=128)  # A message is read when it is stored, for each request, and for the learner.
 def read_stated(message: str) -> Stated:
     """Callers share the result, and must not change it."""
     if (left_out := len(message) - 2 * _SCANNED_CHARS) > 0:

@@ -5,11 +5,9 @@ import io
 import re
 from collections.abc import Mapping
 
-_ENCODED = re.compile(r"(?:data:[^,]{0,200},)?(?=JVBER)")  # "%PDF" in base64, alone or in a data URL.
-_MAX_REMEMBERED = 256
+from earmark.text.remembering import remembered
 
-# Keyed by length and hash, so that no file is kept alive.
-_remembered: dict[tuple[int, int], int] = {}
+_ENCODED = re.compile(r"(?:data:[^,]{0,200},)?(?=JVBER)")  # "%PDF" in base64, alone or in a data URL.
 
 
 def pages_in(part: object) -> int:
@@ -18,14 +16,10 @@ def pages_in(part: object) -> int:
         return sum(map(pages_in, part.values()))
     if not ((isinstance(part, str) and _ENCODED.match(part)) or (isinstance(part, bytes) and part.startswith(b"%PDF"))):
         return 0
-    key = len(part), hash(part)
-    if (pages := _remembered.get(key)) is None:
-        if len(_remembered) >= _MAX_REMEMBERED:
-            _remembered.clear()
-        pages = _remembered[key] = _read(part)
-    return pages
+    return _read(part)
 
 
+@remembered
 def _read(file: str | bytes) -> int:
     from pypdf import PdfReader
 

@@ -16,6 +16,7 @@ from tiktoken import Encoding
 
 from earmark.text.messages import is_reasoning
 from earmark.text.pdf import pages_in
+from earmark.text.remembering import remembered
 
 REQUEST_OVERHEAD = 4  # The chat template's opening of the reply.
 _MESSAGE_OVERHEAD = 6
@@ -34,20 +35,11 @@ _OPAQUE_KEYS = frozenset(
 )
 # Where SmolLM2 cuts text before merging, but with bounded runs, so that no input takes more than linear time.
 _PIECE = r"'(?:[stmd]|re|ve|ll)| ?\p{L}{1,96}|\p{N}{1,16}| ?[^\s\p{L}\p{N}]{1,96}|\s{1,96}(?![^\s\p{N}])|\s"
-_MAX_REMEMBERED = 4096
-
-# Keyed by length and hash, so that no text is kept alive.
-_remembered: dict[tuple[int, int], int] = {}
 
 
+@remembered
 def count_text(text: str) -> int:
-    key = len(text), hash(text)
-    count = _remembered.get(key)
-    if count is None:
-        if len(_remembered) >= _MAX_REMEMBERED:
-            _remembered.clear()
-        count = _remembered[key] = len(_encoding().encode_ordinary(text)) * (100 + _MARGIN_PERCENT) // 100
-    return count
+    return len(_encoding().encode_ordinary(text)) * (100 + _MARGIN_PERCENT) // 100
 
 
 def count_message(message: BaseMessage) -> int:

@@ -1,0 +1,35 @@
+"""Which facts belong on a calendar, and on which days."""
+
+import re
+from datetime import date
+
+from earmark.facts.sums import Days
+from earmark.types import Fact
+
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_RECURS = re.compile(rf"\b(?:every|each|weekly|daily|fortnightly|monthly|(?:weekday|weekend|{'|'.join(_WEEKDAYS)})s)\b")
+_DAY = re.compile("|".join([*_WEEKDAYS, "weekday", "weekend"]))
+
+
+def recurs(fact: Fact) -> bool:
+    return _RECURS.search(fact.text.lower()) is not None
+
+
+def is_on_calendar(fact: Fact) -> bool:
+    if fact.kind == "fact":
+        names_a_day = _DAY.search(fact.text.lower()) is not None
+        return fact.amount is None and (bool(fact.date and fact.expires) or (names_a_day and recurs(fact)))
+    return fact.kind == "event" or (fact.kind == "item" and fact.date is not None)
+
+
+def falls_in(fact: Fact, days: Days) -> bool:
+    """An event that recurs on no named weekday, or has no date, may fall on any day."""
+    first, last = days
+    if (fact.date or date.min) > last or (fact.expires or date.max) < first or not is_on_calendar(fact):
+        return False
+    if fact.date and not recurs(fact):
+        return (fact.expires or fact.date) >= first
+    named = {number for number, day in enumerate(_WEEKDAYS) if day in fact.text.lower()}
+    asked = {(first.weekday() + later) % 7 for later in range(min(7, (last - first).days + 1))}
+    is_range = re.search(r"day(?: to | through |\W?[-–]\W?)[a-z]+day", fact.text.lower())
+    return not named or bool(is_range) or bool(named & asked)
