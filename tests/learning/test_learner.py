@@ -47,10 +47,10 @@ class Held:
 
 
 @both
-def test_no_reply_waits_and_steady_chat_costs_a_call_for_twenty_turns(open_with, build):
+def test_no_reply_waits_and_steady_chat_costs_a_call_for_many_turns(open_with, build):
     model = learner(SCRIPT, held := Held())
     chat = Talk(open_with(model), build=build)
-    for text in ["I keep bees", *(f"Thought {number}" for number in range(24))]:
+    for text in ["I keep bees", *(f"Thought {number}" for number in range(timing.BATCH_MESSAGES + 4))]:
         chat.say(text)
     assert held.began.wait(20) and texts(chat.user, wait=False) == []
     held.go_on.set()

@@ -19,7 +19,7 @@ from earmark.stores import queue
 from earmark.stores.queue import Queued
 from earmark.types import microseconds
 
-BATCH_MESSAGES = 20  # Messages for a batch in steady chat.
+BATCH_MESSAGES = 25  # Messages for a batch in steady chat.
 IDLE_SECONDS = 300
 URGENT_SECONDS = 60  # How long a call waits for a request to remember or forget to be read.
 _SETTLE_SECONDS = 2  # Messages that are added in a burst are a backlog, which is cheaper to read in large batches.
