@@ -81,14 +81,12 @@ def resent(sql: Sql, thread: ThreadRow, new: Sequence[BaseMessage]) -> list[Base
     # A whole history begins as the thread does. One that was cut short has the thread's last exchange.
     ends = stored[-2:], stored[-3:-1]  # The last turn may have failed.
     is_copy = _same(stored[:2], spoken[:2]) or any(_same(end, pair) for pair in pairwise(spoken) for end in ends)
-    kept, is_known, at = [], is_copy, 0
+    unmatched = [text_of(each).strip() for each in stored if is_copy and each.type == "human"]
+    kept, is_known = [], is_copy
     for message, clean in zip(new[:count], without_forgotten(sql, thread.user, new[:count]), strict=True):
         if message.type == "human":  # The rest of a turn goes as its first message does.
-            found = (index for index in range(at, len(stored) * is_copy) if _same([stored[index]], [message]))
-            is_known = (index := next(found, None)) is not None or any(
-                record.has_turn(thread.id, text_of(each)) for each in (message, clean)
-            )
-            at = at if index is None else index + 1
+            is_gone = any(record.has_turn(thread.id, text_of(each)) for each in (message, clean))
+            is_known = is_gone or _take(unmatched, text_of(message).strip())
         if message.type in ("system", "remove") or not is_known:
             kept.append(clean)
     is_retry = is_copy and len(new) == count + 1 and _same(stored[-1:], new[count:])
@@ -104,6 +102,14 @@ def without_forgotten(sql: Sql, owner: str, messages: Sequence[BaseMessage]) -> 
         given if clean is given or given.type == "system" or is_in_a_thread(sql, owner, digest(given)) else clean
         for given, clean in pairs
     ]
+
+
+def _take(stored: list[str], given: str) -> bool:
+    """Remove the stored text that `given` is a copy of, if there is one."""
+    found = given if given in stored else next((each for each in stored if _fits(each, given)), None)
+    if found is not None:
+        stored.remove(found)
+    return found is not None
 
 
 def _is_spoken(message: BaseMessage) -> bool:
