@@ -2,8 +2,9 @@
 
 Usage: scripts/run python scripts/bench/cost.py [--turns 600] [--only NAME ...] [--looking-back]
 
-The model is an instant stand-in. Every agent hears the same non-repeating text: 150 characters in, 400 out, drawn by
-Zipf's law from English words. The budget is 8,000 tokens. The peers run on SqliteSaver at their default durability.
+The model is an instant stand-in, and the learner a loopback mock. Every agent hears the same non-repeating text: 150
+characters in, 400 out, drawn by Zipf's law from English words. The budget is 8,000 tokens. The peers run on SqliteSaver
+at their default durability.
 A run of over 1,200 turns is too long for the machine's speed to hold, so its last 500 turns are compared with the early
 turns of a second thread, in a database of its own, that runs between them.
 """
@@ -56,8 +57,13 @@ def saver(stack, path):
 
 
 def earmark(stack, path, model, summarizer, embeddings="auto"):
-    memory = stack.enter_context(Memory.open(path, embeddings=embeddings))
-    return build_graph(model, memory, instructions=INSTRUCTIONS, budget=Budget(BUDGET), summarizer=summarizer)
+    from speed import mock_learner
+
+    learner = mock_learner.client(stack.enter_context(mock_learner.running()))
+    memory = stack.enter_context(Memory.open(path, embeddings=embeddings, learner=learner))
+    graph = build_graph(model, memory, instructions=INSTRUCTIONS, budget=Budget(BUDGET), summarizer=summarizer)
+    graph.settle = lambda: mock_learner.settle(memory)
+    return graph
 
 
 def langchain(stack, path, model, summarizer):
@@ -99,6 +105,7 @@ class Contender:
         text, self.reply = user_message(len(self.cpu), looking_back), prose(f"reply {len(self.cpu)}", 400)
         cpu, wall = time.process_time(), time.perf_counter()
         state = self.graph.invoke({"messages": [("user", text)]}, {"configurable": {"thread_id": "t", "user_id": "u"}})
+        getattr(self.graph, "settle", lambda: None)()
         self.cpu.append((time.process_time() - cpu) * 1000)
         self.wall.append((time.perf_counter() - wall) * 1000)
         self.recalls += bool(state.get("receipt", {}).get("recalled"))

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
@@ -10,13 +11,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from earmark import Memory, ModelError, UsageError
+from earmark import Memory, ModelError, UsageError, build_graph
 from earmark.access import Access
 from earmark.facts import knowledge
 from earmark.memory import database_of
 from earmark.search.index.vectors import VectorIndex, quantized
+from earmark.stores import facts as stored_facts
+from earmark.testing import StandInModel
 from local_model import downloaded
 from searching import StandInEmbeddings, filler, say, texts, unasked
+from talk import config
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -126,8 +130,47 @@ def test_a_reindex_that_cannot_work_changes_nothing(hybrid, embedder, memory):
 
 def test_a_message_deleted_while_it_is_embedded_gets_no_vector(hybrid, embedder, memory):
     embedder.during = lambda: memory.user("ann").undo("t")
-    say(hybrid, "t", "Our dog snores.", "meanwhile the car stalls")
+    say(memory, "t", "Our dog snores.")
+    say(hybrid, "t", "meanwhile the car stalls")
     assert count(hybrid, "passage_vectors") == 1
+
+
+def test_the_turns_after_a_large_message_leave_its_embedding_to_the_background(hybrid, embedder):
+    graph, go_on = build_graph(StandInModel(respond=lambda _: "Noted."), hybrid), threading.Event()
+    embedder.during = lambda: go_on.wait(30)
+    graph.invoke({"messages": [("user", " ".join([*filler(1500), "And meanwhile the dog snores."]))]}, config())
+    graph.invoke({"messages": [("user", "Thanks.")]}, config())
+    assert count(hybrid, "passage_vectors") < count(hybrid, "passages")
+    assert "Thanks." not in embedder.seen
+    go_on.set()
+    database_of(hybrid).learners.worker.wait_until_idle()
+    assert count(hybrid, "passage_vectors") == count(hybrid, "passages")
+
+
+def test_a_message_is_embedded_once_by_an_embedder_that_treats_queries_as_documents(location, embedder):
+    embedder.embeds_queries_as_documents = True
+    with Memory.open(location, embeddings=embedder) as memory:
+        memory.user("ana").remember("Owns a dog", about=["pets"])
+        build_graph(StandInModel(), memory).invoke({"messages": [("user", "Is my puppy well?")]}, config())
+    assert embedder.seen.count("Is my puppy well?") == 1
+
+
+def test_deleting_some_vectors_leaves_the_others_in_place():
+    vectors = quantized(np.random.default_rng(0).normal(size=(6, 8)).tolist())
+    index = VectorIndex(8, 6)
+    index.extend([(id_, 1, 1, True, vector) for id_, vector in enumerate(vectors)])
+    before = index.cosines(range(6), vectors[0])
+    index.keep_only([0, 2, 3])
+    assert index.cosines(range(6), vectors[0]) == {id_: before[id_] for id_ in (0, 2, 3)}
+
+
+def test_a_deleted_row_is_noticed_though_this_process_keeps_the_facts(memory):
+    user = memory.user("ann")
+    first, *_ = [user.remember(text, about=["things"]) for text in ("Owns a dog", "Owns a car")]
+    assert len(user.facts()) == 2
+    with database_of(memory).backend.write("ann") as sql:  # As another process would, with no word to this one.
+        stored_facts.put(sql, Access("ann").writes("facts"), first.id, [], None)
+    assert [each.text for each in user.facts()] == ["Owns a car"]
 
 
 def test_changes_by_another_process_are_seen(hybrid, memory):

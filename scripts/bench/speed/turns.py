@@ -106,7 +106,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder, mock_learner.running() as address, ExitStack() as stack:
         for name in PASTS.keys() & arguments.only:
             if not (past := Path(arguments.keep or folder, f"past-{name}.db")).exists():
-                fill(past, others, *PASTS[name])
+                fill(Path(folder, "filling"), others, *PASTS[name])
+                shutil.move(Path(folder, "filling"), past)
             shutil.copy(past, Path(folder, name))
         learner, order = mock_learner.client(address), random.Random(0)
         contenders = [Contender(name, stack, Path(folder, name), learner) for name in arguments.only]

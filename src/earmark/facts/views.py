@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime, timedelta, timezone
-from itertools import chain
+from itertools import accumulate, chain, islice
 from typing import NamedTuple, TypeVar, cast
 
 from earmark.access import shared_name_of
@@ -75,7 +75,7 @@ def view_of(ref: PageRef, facts: Facts) -> View | None:
 def text_of(facts: Facts, view: View) -> str:
     """Empty if there is nothing to show, or no room."""
     # A later time makes no difference to a page that has not changed since.
-    changed = facts.memo(f"saved on {view.key}", lambda: _last_saved(records_of(facts, view.key)))
+    changed = facts.memo(f"saved on {view.key}", lambda: _last_saved(facts, view.key))
     return _kept(_text, facts, view._replace(as_of=min(view.as_of, changed)))
 
 
@@ -88,11 +88,13 @@ def _kept(work_out: Callable[[Facts, View], T], facts: Facts, view: View) -> T:
 
 
 def _text(facts: Facts, view: View) -> str:
+    if view.tokens <= _MORE_TOKENS:
+        return ""
     return prompt.defused({NAMES: _names, CALENDAR: _calendar}.get(view.key, _page)(facts, view))
 
 
-def _last_saved(records: Sequence[Record]) -> int:
-    return max([each.last_saved for each in records], default=0)
+def _last_saved(facts: Facts, key: str) -> int:
+    return facts.last_saved if key == NAMES else max([each.last_saved for each in records_of(facts, key)], default=0)
 
 
 def records_of(facts: Facts, key: str) -> Sequence[Record]:
@@ -107,8 +109,18 @@ def _as_stored(facts: Facts, view: View) -> list[Record]:
 
 
 def _names(facts: Facts, view: View) -> str:
-    filed = (each for each in reversed(_as_stored(facts, view)) if each.is_current and each.is_filed)
-    names = [*{key: name for each in filed for key, name in each.on_pages.items()}.values()]
+    """The page that was used last comes first, as it was first spelled. Only the ends of each page are read."""
+
+    def filed(key: str, records: Iterable[Record]) -> Iterator[tuple[Record, Record]]:
+        pairs = ((each, each.as_of(view.as_of)) for each in records)
+        return ((now, old) for now, old in pairs if old and old.is_current and old.is_filed and key in old.on_pages)
+
+    found = []
+    for key, records in facts.pages.items():
+        for newest, then in islice(filed(key, reversed(records)), 1):
+            _, oldest = next(filed(key, records))
+            found.append((newest.order, -[*then.on_pages].index(key), oldest.on_pages[key]))
+    names = [name for *_, name in sorted(found, reverse=True)]
     shown = _within(names, view.tokens - _MORE_TOKENS)
     more = f"; and {len(names) - len(shown):,} more" if len(shown) < len(names) else ""
     return f"Pages{' that recall can read' if view.can_read_on else ''}: {'; '.join(shown)}{more}" if shown else ""
@@ -194,8 +206,11 @@ def _fitted(
     sums = _within(sums, room * 2 // 3)
     room -= sum(count_text(line) + 1 for line in sums)
     skip, total = view.skip or 0, len(shown) + len(ended)
-    lines = _within(_lines(shown[skip:], ended[max(0, skip - len(shown)) :], view), room)
-    if view.first and len(lines) < len(shown) and not sums:
+    can_choose = view.first and not sums
+    # Each word takes a token or more, so a long page need not be written out to see that it does not fit.
+    too_long = can_choose and any(words > room for words in accumulate(len(each.fact.text.split()) for each in shown))
+    lines = [] if too_long else _within(_lines(shown[skip:], ended[max(0, skip - len(shown)) :], view), room)
+    if can_choose and len(lines) < len(shown):
         others = (each for each in reversed(shown) if each.id not in view.first) if view.fill else ()
         lines = _within(_lines(chain([each for each in shown if each.id in view.first], others), [], view), room)
     if not (lines or sums):

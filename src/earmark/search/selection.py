@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import islice
 
 from earmark.access import Access, shared_name_of
 from earmark.context import prompt
@@ -96,7 +97,7 @@ def select(
             continue
         used = sum(map(prompt.size, found.pages.values()))
         is_list = score >= _SURE and any(each.fact.kind == "item" for each in records)
-        first = tuple(each.id for each in bearing if key in map(page_key, each.fact.about))[:_MOST_FACTS]
+        first = tuple(each.id for each in bearing if key in each.on_pages)[:_MOST_FACTS]
         if (is_named or is_list) and not found.is_sure:
             view = base._replace(key=key, tokens=base.tokens - used, first=first, fill=True)
         else:
@@ -118,7 +119,7 @@ def _add_short_pages(found: Selection, facts: Facts, base: View, keys: Sequence[
     """A question may have a second subject. Short pages cost little, so they need not be among the best."""
     room = min(_WEAK_TOKENS, base.tokens - sum(map(prompt.size, found.pages.values())))
     for key in keys:
-        records = {each for each in facts.pages[key] if each.is_current}
+        records = {*islice((each for each in facts.pages[key] if each.is_current), _MOST_FACTS + 1)}
         is_short = len(records) <= _MOST_FACTS and all(each.fact.kind != "amount" for each in records)
         if is_short and records - known and _add(found, facts, view := base._replace(key=key, tokens=room)):
             room -= prompt.size(found.pages[view])
@@ -148,7 +149,7 @@ def _ranked_pages(
     scores = {key: score + _NAME_BONUS for key, score in by_name.items()}
     for record, score in bearing.items():
         if record.is_filed or (past and record.past):
-            for key in map(page_key, record.fact.about):
+            for key in record.on_pages:
                 scores[key] = max(score, scores.get(key, 0))
     asked = content_terms(message)
     named = {key for key in by_name if by_name[key] >= _NAMED or _is_named(key, asked)}
