@@ -17,7 +17,7 @@ from earmark import middleware, testing
 from earmark.cli.chat.slash_commands import help_text
 from earmark.cli.main import build_parser
 from earmark.history.forgetting import Removed
-from earmark.learning.reading import Consolidation
+from earmark.learning.passes import Consolidation
 from earmark.mcp_server import build_server
 
 DOCS = Path(__file__).parents[2] / "docs"

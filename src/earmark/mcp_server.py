@@ -17,9 +17,9 @@ from earmark.context import prompt
 from earmark.errors import EarmarkError, UsageError
 from earmark.facts.checking import checked_text
 from earmark.facts.revisions import Revision
-from earmark.learning.secrets import holds_secret
 from earmark.memory import Memory, database_of
 from earmark.search import reading
+from earmark.text.secrets import holds_secret
 from earmark.types import EndReason, Fact, Json, Kind, Value
 from earmark.user import UserMemory, owner_of
 

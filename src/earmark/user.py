@@ -25,7 +25,7 @@ from earmark.facts.saving import Proposal
 from earmark.history import branching, edits, forgetting, tasks
 from earmark.history.forgetting import Removed
 from earmark.learning import by_hand, status, timing
-from earmark.learning.reading import Consolidation
+from earmark.learning.passes import Consolidation
 from earmark.learning.withholding import without_withdrawn
 from earmark.preferences import saved
 from earmark.preferences.specs import checked_key, validated

@@ -7,11 +7,11 @@ from langchain_core.messages import HumanMessage
 
 from earmark import Budget, Excerpt, Memory, build_graph
 from earmark.facts.records import Facts
-from earmark.learning.secrets import asks_for_secret
 from earmark.learning.withholding import quotable
 from earmark.mcp_server import build_server
 from earmark.memory import database_of
 from earmark.testing import tool_call
+from earmark.text.secrets import asks_for_secret
 from stand_in_learner import add, end, learner, sent, tell, texts
 from talk import Talk, build_agent, config, flat
 

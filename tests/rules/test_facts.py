@@ -1,7 +1,7 @@
 import pytest
 
 from earmark.learning.local.topics import fact_topic, is_core, same_fact
-from earmark.learning.secrets import holds_secret
+from earmark.text.secrets import holds_secret
 
 pytestmark = pytest.mark.local_path
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from earmark.access import Namespace
 from earmark.facts import revisions
-from earmark.facts.records import Facts, Record, Shelf
+from earmark.facts.records import Facts, Record, Snapshot
 from earmark.facts.revisions import Revision, Revisions
 from earmark.stores import facts as stored
 from earmark.stores import preferences
@@ -19,10 +19,10 @@ from earmark.types import Fact, Preference
 _Dated = TypeVar("_Dated", bound=Fact | Preference)
 
 # Each turn ranks all of its user's facts, and parsing thousands would take longer than the rest of the turn.
-# So the shelves that were read last are kept, and only the rows that have changed are read again.
+# So the snapshots that were read last are kept, and only the rows that have changed are read again.
 _MAX_KEPT = 100_000
 _MAX_COMBINED = 128
-_kept: OrderedDict[tuple[str, Namespace], Shelf] = OrderedDict()  # By database too.
+_kept: OrderedDict[tuple[str, Namespace], Snapshot] = OrderedDict()  # By database too.
 _combined: OrderedDict[tuple[str, tuple[Namespace, ...]], Facts] = OrderedDict()
 _lock = threading.Lock()
 
@@ -46,10 +46,10 @@ def alike(sql: Sql, namespace: Namespace, wording: str | None, topic: str | None
 
 def facts(sql: Sql, namespaces: Sequence[Namespace]) -> Facts:
     """While none of them changes, the same object is returned."""
-    found = _shelves(sql, namespaces)
-    key, shelves = (sql.database, tuple(found)), [*found.values()]
-    if (known := _combined.get(key)) is None or known.shelves != shelves:
-        known = Facts(shelves, known)
+    found = _snapshots(sql, namespaces)
+    key, snapshots = (sql.database, tuple(found)), [*found.values()]
+    if (known := _combined.get(key)) is None or known.snapshots != snapshots:
+        known = Facts(snapshots, known)
     with _lock:
         _combined[key] = known
         _combined.move_to_end(key)
@@ -58,14 +58,14 @@ def facts(sql: Sql, namespaces: Sequence[Namespace]) -> Facts:
     return known
 
 
-def _shelves(sql: Sql, namespaces: Sequence[Namespace]) -> dict[Namespace, Shelf]:
-    return {each: _shelf(sql, each, stamp) for each, stamp in stored.stamps(sql, namespaces).items()}
+def _snapshots(sql: Sql, namespaces: Sequence[Namespace]) -> dict[Namespace, Snapshot]:
+    return {each: _snapshot(sql, each, stamp) for each, stamp in stored.stamps(sql, namespaces).items()}
 
 
-def _shelf(sql: Sql, namespace: Namespace, stamp: int) -> Shelf:
+def _snapshot(sql: Sql, namespace: Namespace, stamp: int) -> Snapshot:
     key = sql.database, namespace
     with _lock:
-        kept = _kept.get(key, Shelf({}))
+        kept = _kept.get(key, Snapshot({}))
         if kept.stamp == stamp:
             _kept.move_to_end(key)
             return kept
@@ -81,7 +81,7 @@ def _shelf(sql: Sql, namespace: Namespace, stamp: int) -> Shelf:
         size = len(found) + sum(len(each.records) for each in _kept.values())
         while _kept and size > _MAX_KEPT:
             size -= len(_kept.popitem(last=False)[1].records)
-        _kept[key] = Shelf(found, stamp)
+        _kept[key] = Snapshot(found, stamp)
         return _kept[key]
 
 
@@ -89,7 +89,7 @@ def drop_kept(namespace: Namespace, ids: set[str]) -> None:
     """So that deleted text does not stay in this process's memory."""
     with _lock:
         for key in [key for key in _kept if key[1] == namespace]:
-            _kept[key] = Shelf({id_: each for id_, each in _kept[key].records.items() if id_ not in ids})
+            _kept[key] = Snapshot({id_: each for id_, each in _kept[key].records.items() if id_ not in ids})
         for stale in [each for each in _combined if namespace in each[1]]:
             del _combined[stale]
 
@@ -121,8 +121,8 @@ def load_each(sql: Sql, namespaces: Sequence[Namespace]) -> dict[Namespace, dict
     found: dict[Namespace, dict[str, Revisions]] = {each: {} for each in namespaces}
     for namespace, items in preferences.every(sql, [each for each in found if each.category == "preferences"]).items():
         found[namespace] = {key: revisions.from_item(item) for key, item in items.items()}
-    for namespace, shelf in _shelves(sql, [each for each in found if each.category == "facts"]).items():
-        found[namespace] = {key: each.revisions for key, each in shelf.records.items()}
+    for namespace, snapshot in _snapshots(sql, [each for each in found if each.category == "facts"]).items():
+        found[namespace] = {key: each.revisions for key, each in snapshot.records.items()}
     return found
 
 

@@ -109,18 +109,18 @@ class Record:
 
 
 @dataclass(frozen=True, eq=False)
-class Shelf:
-    """All the records of one namespace."""
+class Snapshot:
+    """All the records of one namespace, as they were last read."""
 
     records: Mapping[str, Record]
     stamp: int = 0  # The highest version when they were read.
 
 
 class Facts:
-    """All that one run may read: the shelves of its namespaces, weakest first."""
+    """All that one run may read: the snapshots of its namespaces, weakest first."""
 
-    def __init__(self, shelves: Sequence[Shelf], earlier: "Facts | None" = None) -> None:
-        self.shelves = shelves
+    def __init__(self, snapshots: Sequence[Snapshot], earlier: "Facts | None" = None) -> None:
+        self.snapshots = snapshots
         self._memos: dict[str, Any] = {}
         # What derives from one page, under a key that begins with the page's. It outlasts a write to other pages.
         self.of_pages: dict[tuple[Any, ...], Any] = {}
@@ -140,8 +140,8 @@ class Facts:
 
     @property
     def every(self) -> Iterable[Record]:
-        """With those that were removed."""
-        return chain.from_iterable(shelf.records.values() for shelf in self.shelves)
+        """All records, including those of removed facts, which have no words left."""
+        return chain.from_iterable(snapshot.records.values() for snapshot in self.snapshots)
 
     @cached_property
     def records(self) -> list[Record]:
@@ -149,7 +149,7 @@ class Facts:
         return sorted([each for each in self.every if each.values], key=attrgetter("order"))
 
     def get(self, fact_id: str) -> Record | None:
-        found = (shelf.records.get(fact_id) for shelf in reversed(self.shelves))
+        found = (snapshot.records.get(fact_id) for snapshot in reversed(self.snapshots))
         return next((each for each in found if each and each.values), None)
 
     @cached_property
@@ -157,8 +157,8 @@ class Facts:
         """The current facts that one in a narrower namespace hides, as a project's hides a general one."""
         hidden: set[Record] = set()
         claimed: set[object] = set()
-        for shelf in reversed(self.shelves) if len(self.shelves) > 1 else ():
-            current = [each for each in shelf.records.values() if each.is_current and each.fact.kind == "fact"]
+        for snapshot in reversed(self.snapshots) if len(self.snapshots) > 1 else ():
+            current = [each for each in snapshot.records.values() if each.is_current and each.fact.kind == "fact"]
             hidden.update(each for each in current if each.id in claimed or _subject(each.stated) in claimed)
             claimed.update(name for each in current for name in (each.stated.overrides, _subject(each.stated)))
         return hidden

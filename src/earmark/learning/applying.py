@@ -17,10 +17,10 @@ from earmark.learning import gate
 from earmark.learning.batches import Batch, Unread
 from earmark.learning.intake import origin_of
 from earmark.learning.reader import Addition, Change, Ending, Malformed
-from earmark.learning.secrets import holds_secret
 from earmark.stores.backend import Sql
 from earmark.stores.queue import Queued
 from earmark.text.ids import storable
+from earmark.text.secrets import holds_secret
 from earmark.types import Refusal
 
 _SHOWN_CHARS = 300

@@ -13,7 +13,6 @@ from earmark.database import Database
 from earmark.facts import knowledge
 from earmark.facts.records import Facts, Record
 from earmark.learning import restating, withholding
-from earmark.learning.secrets import holds_secret
 from earmark.learning.stated import read_stated
 from earmark.preferences import saved
 from earmark.stores import threads, transcript
@@ -23,6 +22,7 @@ from earmark.stores.threads import ThreadRow
 from earmark.text.chatter import chatter
 from earmark.text.ids import page_key
 from earmark.text.messages import dumps
+from earmark.text.secrets import holds_secret
 from earmark.text.terms import content_terms
 from earmark.text.tokens import count_text, is_common_word
 from earmark.types import Entry, Json

@@ -11,7 +11,7 @@ from text_to_num import alpha2digit
 
 from earmark.errors import UsageError
 from earmark.learning.own_words import fold
-from earmark.learning.secrets import holds_secret
+from earmark.text.secrets import holds_secret
 from earmark.text.terms import content_terms, terms_of
 from earmark.text.tokens import is_common_word
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from earmark.facts.taken_back import TakenBack
-from earmark.learning.requests import FORGET
 from earmark.learning.stated import read_stated
 from earmark.stores import queue
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
 from earmark.text.ids import storable
 from earmark.text.matching import Span
+from earmark.text.memory_requests import FORGET
 from earmark.text.messages import text_of
 from earmark.types import Entry, microseconds
 

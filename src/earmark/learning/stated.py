@@ -7,10 +7,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from earmark.learning.own_words import HIDDEN, own_voice, sentences
-from earmark.learning.requests import FORGET, REMEMBER, asks_of_memory
 from earmark.preferences.clauses import QUESTION, UNREAL, Clause, Reach, clauses, reach_cue
 from earmark.preferences.specs import StatedPreference
 from earmark.preferences.wordings import disliked_format, read_setting, stopped_settings
+from earmark.text.memory_requests import FORGET, REMEMBER, asks_of_memory
 
 _MAX_SENTENCE_CHARS = 1_000
 # A longer message is taken for a paste, with the user's own words at its edges.

@@ -10,10 +10,10 @@ from itertools import pairwise
 
 from earmark.database import Database
 from earmark.errors import ModelError
-from earmark.learning import intake, reading
+from earmark.learning import intake, passes
 from earmark.learning.batches import BATCH_TOKENS
+from earmark.learning.passes import Consolidation, Pass, Progress
 from earmark.learning.reader import Reader
-from earmark.learning.reading import Consolidation, Pass, Progress
 from earmark.models.chat.wrappers import Model
 from earmark.stores import queue
 from earmark.stores.queue import Queued
@@ -88,7 +88,7 @@ def _when_idle(database: Database, owner: str, retry_at: float = 0) -> None:
 
 
 def _in_background(database: Database, owner: str, *, idle: bool, wait: bool = False) -> None:
-    with reading.claimed(database, owner, wait=wait) as mine:
+    with passes.claimed(database, owner, wait=wait) as mine:
         with database.backend.quick_read() as sql:
             rows, retry_at = queue.waiting(sql, owner, newest=BATCH_MESSAGES), queue.progress(sql, owner).retry_at
         if not (rows and (reader := database.learners.reader(owner))):
@@ -119,7 +119,7 @@ def read_now(database: Database, owner: str, *, everything: bool = False, progre
     if (reader := database.learners.reader(owner)) is None:
         _read_locally(database, owner, wait=True, progress=progress)
         return
-    with reading.claimed(database, owner, wait=True):
+    with passes.claimed(database, owner, wait=True):
         Pass(database, owner, reader, progress).run(everything=everything)
 
 
@@ -142,7 +142,7 @@ def honour_forgets(database: Database, owner: str, thread_id: object) -> None:
 
 
 def consolidate(database: Database, owner: str, model: Model) -> Consolidation:
-    with reading.claimed(database, owner, wait=True):
+    with passes.claimed(database, owner, wait=True):
         with database.backend.write(owner) as sql:
             intake.enqueue_unread(database, sql, owner)
         reading_it = Pass(database, owner, Reader(model))

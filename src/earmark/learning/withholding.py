@@ -21,15 +21,15 @@ from earmark.facts.records import Facts, Record
 from earmark.facts.revisions import FORGOTTEN, REMOVED
 from earmark.facts.taken_back import TakenBack
 from earmark.learning.own_words import fold, sentences
-from earmark.learning.requests import OFF_THE_RECORD
 from earmark.learning.restating import Restated, in_thread
-from earmark.learning.secrets import asks_for_secret, holds_secret, names_secret
 from earmark.stores import threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
 from earmark.text.chatter import chatter
 from earmark.text.ids import storable
+from earmark.text.memory_requests import OFF_THE_RECORD
 from earmark.text.messages import full_text, teaches, text_of, without_thinking
+from earmark.text.secrets import asks_for_secret, holds_secret, names_secret
 from earmark.text.terms import content_terms
 from earmark.types import Entry, Excerpt, Json
 

@@ -11,7 +11,6 @@ from earmark.access import Access, shared_name_of
 from earmark.database import Database
 from earmark.facts import knowledge
 from earmark.learning import withholding
-from earmark.learning.secrets import asks_for_secret
 from earmark.preferences import saved
 from earmark.search import outdated
 from earmark.search.query.cues import asks_how_it_was, is_follow_up
@@ -22,6 +21,7 @@ from earmark.text.chatter import chatter
 from earmark.text.clipping import leading
 from earmark.text.messages import role_of, text_of
 from earmark.text.passages import reply_start
+from earmark.text.secrets import asks_for_secret
 from earmark.text.terms import content_terms
 from earmark.types import Excerpt
 

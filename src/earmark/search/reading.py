@@ -16,10 +16,10 @@ from earmark.facts.records import Facts
 from earmark.facts.sums import Days
 from earmark.facts.views import CALENDAR, View
 from earmark.learning import withholding
-from earmark.learning.secrets import names_secret
 from earmark.preferences import saved
 from earmark.search import excerpts, selection
 from earmark.text.ids import page_key, storable
+from earmark.text.secrets import names_secret
 from earmark.types import Json
 
 _MAX_OFFSET = 200  # Of a search. A page can be read to its end.

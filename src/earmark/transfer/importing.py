@@ -15,9 +15,9 @@ from earmark.facts import knowledge
 from earmark.facts.checking import MAX_FACT_CHARS, MAX_NAME_CHARS, checked_label
 from earmark.facts.revisions import Revision, Revisions, wording_of
 from earmark.learning import timing
-from earmark.learning.secrets import holds_secret
 from earmark.stores import owners, queue
 from earmark.text.ids import storable
+from earmark.text.secrets import holds_secret
 from earmark.transfer.exporting import checked_path
 from earmark.transfer.formats import reading
 from earmark.transfer.formats.records import Contents, Found, ImportedThread, Lasting, Remembered, Skipped

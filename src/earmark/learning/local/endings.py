@@ -13,7 +13,7 @@ from earmark.learning.local.wording import changes
 from earmark.learning.local.wording.changes import BROAD, LIKING, is_negative, key_terms, person_of
 from earmark.learning.local.wording.word_classes import REFERS_BACK
 from earmark.learning.own_words import fold
-from earmark.learning.requests import FORGET, asks_to_forget
+from earmark.text.memory_requests import FORGET, asks_to_forget
 from earmark.text.terms import content_terms
 
 _DOING = re.compile(r"\b(?:live|work|play|drink|eat|drive|use|take|own|watch|read|speak|study|wear)\b")

@@ -19,7 +19,6 @@ from earmark.learning.local.old_facts import OldFact, old_facts
 from earmark.learning.local.statements import read_statements
 from earmark.learning.local.wording import doubts
 from earmark.learning.own_words import fold
-from earmark.learning.requests import FORGET
 from earmark.learning.stated import read_stated
 from earmark.learning.withholding import NEXT_TURN, is_off_the_record
 from earmark.preferences.wordings import disliked_format
@@ -28,6 +27,7 @@ from earmark.stores.backend import Sql
 from earmark.stores.queue import Queued
 from earmark.stores.threads import ThreadRow
 from earmark.text.ids import storable
+from earmark.text.memory_requests import FORGET
 from earmark.text.messages import speaker_of, text_of
 from earmark.types import Entry
 

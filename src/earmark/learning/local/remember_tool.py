@@ -18,9 +18,9 @@ from earmark.learning.local.topics import fact_topic, same_fact, takes_over
 from earmark.learning.local.wording.changes import ADDITION, key_terms
 from earmark.learning.local.wording.doubts import ROLE_PLAY
 from earmark.learning.own_words import fold, sentences
-from earmark.learning.requests import asks_to_forget
 from earmark.learning.withholding import Utterance
 from earmark.stores import queue, transcript
+from earmark.text.memory_requests import asks_to_forget
 from earmark.text.messages import speaker_of
 from earmark.types import microseconds
 

@@ -12,10 +12,10 @@ from earmark.learning.local.topics import MAX_LEARNED_CHARS, is_single_valued
 from earmark.learning.local.wording import doubts, patterns
 from earmark.learning.local.wording.word_classes import REFERS_BACK
 from earmark.learning.own_words import HIDDEN, fold
-from earmark.learning.requests import FORGET, OFF_THE_RECORD, REMEMBER
-from earmark.learning.secrets import holds_secret
 from earmark.learning.stated import FIRST_PERSON, read_stated
 from earmark.preferences.clauses import QUESTION, SAME_SUBJECT, Clause, Reach
+from earmark.text.memory_requests import FORGET, OFF_THE_RECORD, REMEMBER
+from earmark.text.secrets import holds_secret
 
 _MAX_STATEMENTS = 50
 _MAX_ORDER_CHARS = 150  # A longer sentence with "every time" in it describes a task.
