@@ -25,7 +25,7 @@ def main():
     parser.add_argument("--turns", type=int, default=200)
     turns = parser.parse_args().turns
     with tempfile.TemporaryDirectory() as folder, mock_learner.running() as address:
-        os.environ["XDG_CACHE_HOME"] = cache = f"{folder}/cache"
+        os.environ["EARMARK_CACHE"] = cache = f"{folder}/cache"
         with Memory.open(f"{folder}/memory.db") as memory:
             graph = build_graph(mock_learner.client(address), memory, default_user="u")
             for turn in range(turns):
