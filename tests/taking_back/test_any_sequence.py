@@ -41,6 +41,7 @@ class Said:
     order: int
     private: bool = False
     teaches: bool = True  # A fork's copy does not.
+    forgotten: str | None = None  # Its name before that.
     forgets: tuple = ()  # The names whose facts it asked to forget.
 
     @property
@@ -180,7 +181,9 @@ class World:
         )
 
     def went(self, tellings):
-        self.person.upset |= {self.things[each.name]: next(self.orders) for each in tellings if each.name}
+        for each in tellings:
+            thing = self.things.get(each.name or each.forgotten)
+            self.person.upset |= {thing: next(self.orders)}
 
     def take_back(self, names):
         order = next(self.orders)
@@ -257,7 +260,8 @@ class World:
             self.note(name := self.chance.choice(names))
             self.person.forgotten[name] = self.take_back([name])
             for each in every:
-                each.name = None if each.name == name else each.name
+                if each.name == name:
+                    each.name, each.forgotten = None, name
             self.user.forget(name)
 
     def remove(self):
