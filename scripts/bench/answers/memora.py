@@ -62,7 +62,7 @@ def learn(database: Path, name: str, sessions: list, model) -> list[str]:
             user.add_messages(f"{name}-{number}", said, learn=True)
         memory.flush()
         cost, turns = user.learning(), sum(turn[0] == "user" for each in sessions for turn in each["turns"])
-        exact = _exact(user, sessions)
+        exact = _exact(user, sessions) if "details" in sessions[0] else {}
     return [
         f"{name}: {cost.calls} calls, {cost.input_tokens / turns:.0f} tokens in and {cost.output_tokens / turns:.1f}"
         f" out a turn, {len(cost.refused)} refusals; exact: {sum(exact.values())} of {len(exact)}",
