@@ -140,6 +140,7 @@ def test_a_day_brings_its_events_and_weekly_ones(user, request_for):
     user.remember("Squash on Mondays", kind="event", about=["sport"])
     user.remember("Boiler service", kind="event", about=["house"], date=date(2026, 3, 19))
     user.remember("Chimney sweep", kind="event", about=["chores"], date=date(2026, 3, 27))
+    user.remember("Chimney survey, 20 each", kind="event", about=["chores"], date=date(2026, 3, 2))
     prompt = request_for("Am I free on Thursday?")
     assert "Choir" in prompt and "Boiler" in prompt and "Chimney" not in prompt and "Squash" not in prompt
 

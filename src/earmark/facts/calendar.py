@@ -7,7 +7,10 @@ from earmark.facts.sums import Days
 from earmark.types import Fact
 
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_RECURS = re.compile(rf"\b(?:every|each|weekly|daily|fortnightly|monthly|(?:weekday|weekend|{'|'.join(_WEEKDAYS)})s)\b")
+_RECURS = re.compile(
+    r"\b(?:(?:every|each) (?:\w+ ){0,2}(?:\w*day|week\w*|fortnight|month|year|morning|afternoon|evening|night)s?"
+    rf"|weekly|daily|fortnightly|monthly|(?:weekday|weekend|{'|'.join(_WEEKDAYS)})s)\b"
+)
 _DAY = re.compile("|".join([*_WEEKDAYS, "weekday", "weekend"]))
 
 
