@@ -140,7 +140,7 @@ class Gatherer:
         if not (self._asked and self._run.beyond_window):
             return note
         with self._database.backend.quick_read() as sql:
-            waiting = unread(sql, self._run, self.facts, self._state["cursor"]["start"])
+            waiting = unread(sql, self._run, self.facts)
             unfinished = tasks.asked_about(sql, self._run, question) if self._run.lasting else []
             unfinished = [each for each in unfinished if may_offer(sql, each[0], each[1], self.facts)]
         note["unread"] = self._unread(plan, waiting, min(left() // 2, layout.unread_allowance(self._limit)))

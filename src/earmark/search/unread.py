@@ -13,15 +13,13 @@ from earmark.types import Excerpt
 _MOST, _CHARS = 40, 1_000
 
 
-def unread(sql: Sql, access: Access, facts: Facts, window_start: int = 0) -> list[Excerpt]:
-    """Newest first. Those of the run's own thread count only if they lie before its window."""
+def unread(sql: Sql, access: Access, facts: Facts) -> list[Excerpt]:
+    """Newest first. The run's own thread has its window and its summary instead."""
     owners: Collection[str] = [owner for owner in access.owners if not shared_name_of(owner)]
     rows = sorted(
         (row for owner in owners for row in queue.waiting(sql, owner, newest=2 * _MOST)), key=lambda r: r.said
     )
-    elsewhere = [
-        row for row in rows if row.for_model and (row.thread_id != access.thread_id or row.position < window_start)
-    ]
+    elsewhere = [row for row in rows if row.for_model and row.thread_id != access.thread_id]
     found = []
     for each in reversed(batches.unread(sql, elsewhere[-_MOST:], facts) if elsewhere else []):
         message = each.entry.message
