@@ -214,3 +214,16 @@ def test_an_import_names_the_declarations_that_it_leaves_out(memory, tmp_path):
         other.user("ana").export(path := tmp_path / "ana.json")
     tell(memory.user("bo"), "Hello.")
     assert [each.place for each in memory.user("ana").import_file(path).skipped] == ["the declaration of 'seat'"]
+
+
+def test_an_import_does_not_end_what_was_said_anew_under_a_wrong_clock(tmp_path):
+    now = [datetime(2030, 1, 2, tzinfo=UTC)]
+    with Memory.open(tmp_path / "memory.db", embeddings=None, learner=learner(), clock=lambda: now[0]) as memory:
+        user = memory.user("ana")
+        user.remember("The boat is Petrel", about="boat")
+        user.forget("Petrel")
+        now[0] -= timedelta(days=1)
+        user.remember("The boat is Petrel", about="boat")
+        user.export(tmp_path / "ana.json")
+        user.import_file(tmp_path / "ana.json")
+        assert texts(user) == ["The boat is Petrel"]

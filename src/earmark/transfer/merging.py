@@ -191,8 +191,14 @@ class Merger:
                     key if namespace.category == "preferences" else None,
                 )
                 emptied = {(each.time, each.message_id) for each in held if each.value is None}
+                # What is still held was said anew since any forget, even if a wrong clock dated it earlier.
+                standing = {(each.value, each.time) for each in held}
                 wanted = [
-                    each.emptied() if (needle := since(each.time)) and needle.found_in(each.words(name)) else each
+                    each.emptied()
+                    if (each.value, each.time) not in standing
+                    and (needle := since(each.time))
+                    and needle.found_in(each.words(name))
+                    else each
                     for each in revisions.moved(theirs, self._moved)
                     if (each.time, each.message_id) not in emptied
                     and (each.thread_id, each.message_id) not in self._altered
