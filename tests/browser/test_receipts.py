@@ -71,7 +71,8 @@ def test_a_recalled_passage_is_shown_as_it_was_quoted(memory, page):
     replies = []
     talk = Talk(memory, lambda _: replies.pop(0) if replies else "Noted.")
     talk.say(LONG, "minutes")
-    talk.say("I live in Madrid.", "home")
+    # A short message would give way to the page that holds its fact.
+    talk.say("I live in Madrid. " + "The neighbours rehearse flamenco at dawn. " * 10, "home")
     talk.say("I moved to Lisbon.", "move")
     talk.say("What is the boiler code?", "asked")
     assert "7731" in talk.prompt

@@ -40,7 +40,7 @@ def test_editing_stopping_and_forgetting(model_server, workplace, ada):
         assert said(model_server.requests[-1]) == "Two\nlines" and b"\x1b[1mBold" in terminal.raw
         assert [each["role"] for each in model_server.requests[-1]["messages"]][-3:] == ["assistant", "tool", "user"]
 
-        terminal.enter("I live in Zanzibar.")
+        terminal.enter("Remember that I live in Zanzibar.")
         terminal.expect("Remembered: I live in Zanzibar.")
         terminal.enter("/forget zanzibar")
         terminal.expect("line history 1")

@@ -196,6 +196,7 @@ def test_a_receipt_shows_memory_as_it_stood_on_that_turn(memory, call):
     assert call("turn", thread_id="t", position=4)["recalled"][0] is None
 
 
+@pytest.mark.local_path
 def test_a_receipt_covers_tool_rounds_and_an_incognito_turn_shows_no_lasting_facts(memory, call):
     replies = [tool_call("update_task", goal="Pack"), "Done."]
     memory.user("ana").remember("I ski.")

@@ -61,6 +61,7 @@ def test_why_leads_from_each_reply_to_the_request_that_produced_it(memory, viewe
     assert got == {}
 
 
+@pytest.mark.local_path
 def test_a_replaced_fact_is_shown_as_no_longer_true_and_shared_knowledge_as_shared(memory, viewer):
     talk = Talk(memory)
     memory.shared("handbook").add_messages("rules", [{"role": "user", "content": "The refund window is 30 days."}])
@@ -95,6 +96,7 @@ def test_a_request_from_before_a_cut_is_not_said_to_be_cut(memory, viewer):
     assert [bool(turns.turn(viewer, "t", 2, index)["saw"]["cut"]) for index in range(7)] == were_cut
 
 
+@pytest.mark.local_path
 def test_the_general_view_has_each_projects_threads_and_overrides(memory, viewer):
     talk = Talk(memory)
     talk.say("I live in Leeds.", "general")

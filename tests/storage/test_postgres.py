@@ -66,7 +66,7 @@ def test_workers_that_start_together_migrate_once(postgres_server):
             memory.user(number).remember("I keep bees")
 
     together(*(lambda number=number: start(number) for number in range(6)))
-    assert execute(url, "SELECT COUNT(*) FROM store") == [(6,)]
+    assert execute(url, "SELECT COUNT(*) FROM facts") == [(6,)]
     assert execute(url, "SELECT COUNT(*) FROM pg_index WHERE NOT indisvalid") == [(0,)]
 
 

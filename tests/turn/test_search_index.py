@@ -94,6 +94,7 @@ def test_a_search_reads_every_owner_that_it_may_and_no_other(location, embedding
         assert {each.thread_id for each in handles["house"].recall("locker code 7", limit=2)} == {"general", "house"}
 
 
+@pytest.mark.local_path
 def test_a_follow_up_hears_the_last_thread_that_it_may_read(memory):
     talk = Talk(memory)
     talk.say("Compare Deere and Kubota.", "general")

@@ -84,12 +84,10 @@ def play(stage: Stage) -> None:
 
 
 def _run(chat: Dialogue, *, pin: bool = False, facts: bool = True, new_thread: bool = False) -> _Run:
+    chat.learn = facts  # The name as a fact would hide a summary that lost it.
     tokens = [chat.say(_OPENING).tokens]
     if pin:
         chat.update({"pins": [_PIN]})
-    if not facts:  # The name was also saved as a fact, which would hide a summary that lost it.
-        for fact in chat.user.facts():
-            chat.user.remove_fact(fact.id)
     tokens += [chat.say(f"{small_talk(turn)} {_RAMBLE}").tokens for turn in range(_TURNS)]
     if new_thread:
         chat.new_thread()

@@ -76,9 +76,11 @@ class Dialogue:
     scope: Scope
     sheet: Sheet
     thread_id: str = field(default_factory=lambda: str(uuid4()))
+    learn: bool = True
 
     def _config(self) -> RunnableConfig:
-        return {"configurable": {"thread_id": self.thread_id, "user_id": self.user.id, "scope": self.scope}}
+        options = {"thread_id": self.thread_id, "user_id": self.user.id, "scope": self.scope, "learn": self.learn}
+        return {"configurable": options}
 
     def say(self, text: str) -> Exchange:
         self.sheet.count_turn()
