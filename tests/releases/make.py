@@ -20,6 +20,15 @@ sys.path.insert(0, str(HERE.parent / "support"))
 from earmark import Memory, PreferenceSpec  # noqa: E402
 from postgres_server import PostgresServer, find_binaries  # noqa: E402
 from release_agent import Agent, Trigrams  # noqa: E402
+from stand_in_learner import add, end, learner, tell  # noqa: E402
+
+SCRIPT = {
+    "milk and stamps": [add(each, "shopping", kind="item") for each in ("Milk", "Stamps")],
+    "got the milk": [end("Milk")],
+    "lunch was 9.50": [add("Lunch", "food", kind="amount", amount=9.5, unit="EUR", date="2026-01-05")],
+    "budget is 40": [add("Food budget", "food", amount=40, unit="EUR", period="week")],
+    "I own a kayak": [add("Owns 7 kayaks", "boats")],
+}
 
 
 def live(memory):
@@ -43,6 +52,18 @@ def live(memory):
         talk.say(line, "kickoff", "cy", project="launch", shared=["handbook"])
 
 
+def learn(memory):
+    """Leaves pages, a refusal, a forgotten word, a request that held a page, and a message that waits."""
+    di = memory.user("di")
+    tell(di, "I need milk and stamps", "My lunch was 9.50", "My budget is 40 a week", thread="one")
+    tell(di, "I got the milk", "My safe word is Zanzibar", thread="two")
+    memory.flush()
+    di.forget("Zanzibar")
+    tell(di, "I own a kayak", thread="two")
+    memory.flush()
+    Agent(memory).say("What is my food spending?", "three", "di")
+
+
 def fill(location, exports=None):
     times = (datetime(2026, 1, 5, tzinfo=UTC) + timedelta(seconds=tick) for tick in count())
     declared = [PreferenceSpec("seats", int, default=1)]
@@ -51,6 +72,10 @@ def fill(location, exports=None):
         memory.reindex()
         for user in ("ana", "cy") if exports else ():  # An export with a project has another format.
             memory.user(user).export(exports / f"{user}.json")
+    with Memory.open(location, embeddings=Trigrams(), learner=learner(SCRIPT), clock=times.__next__) as memory:
+        learn(memory)
+        if exports:
+            memory.user("di").export(exports / "di.json")
 
 
 def write_sqlite(folder):

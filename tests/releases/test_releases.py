@@ -4,6 +4,8 @@ import json
 import shutil
 import subprocess
 import sys
+from datetime import UTC, datetime
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,7 @@ from langgraph.types import Command
 from earmark import Memory
 from postgres_server import execute
 from release_agent import Agent, Trigrams, config
+from stand_in_learner import learner, texts
 
 RELEASES = sorted(Path(__file__).parent.glob("[0-9]*"))
 
@@ -122,6 +125,23 @@ def test_its_projects_and_shared_knowledge(database):
 def test_the_export_of_a_project(release, memory):
     memory.user("cy").import_file(release / "cy.json")
     check_project(memory)
+
+
+@pytest.mark.parametrize("release", RELEASES[2:], ids=lambda folder: folder.name, indirect=True)
+def test_its_pages_and_its_queue(release, database, tmp_path):
+    with (
+        Memory.open(database, embeddings=None, learner=learner({})) as memory,
+        Memory.open(tmp_path / "new.db", embeddings=None, learner=learner({})) as new,
+    ):
+        di = memory.user("di")
+        assert (di.learning().waiting, [each.text for each in di.learning().refused]) == (1, ["Owns 7 kayaks"])
+        di.add_messages("old", [{"role": "user", "content": "Zanzibar!", "time": datetime(2025, 1, 1, tzinfo=UTC)}])
+        assert di.transcript("old")[0].text == "[forgotten]!"
+        new.user("di").import_file(release / "di.json")
+        for user in (di, new.user("di")):
+            assert texts(user, about="shopping") == ["Stamps"] and user.totals("food") == {"EUR": Decimal("9.5")}
+            assert [each.period for each in user.facts(about="food") if each.kind == "fact"] == ["week"]
+            assert [(each.text, each.ended) for each in user.history() if each.ended] == [("Milk", "done")]
 
 
 def test_its_facts_keep_their_ids_and_history_and_get_pages(release):
