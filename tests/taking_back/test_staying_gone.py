@@ -227,3 +227,15 @@ def test_an_import_does_not_end_what_was_said_anew_under_a_wrong_clock(tmp_path)
         user.export(tmp_path / "ana.json")
         user.import_file(tmp_path / "ana.json")
         assert texts(user) == ["The boat is Petrel"]
+
+
+@on_sqlite
+def test_an_undone_turn_stays_out_of_a_resent_history_though_its_words_were_said_anew(talk):
+    talk.say("Hello.")
+    talk.say("I live in Cork.")
+    talk.user.forget("Cork")
+    talk.user.undo("t")
+    talk.say("I live in Cork.", "other")
+    history = [HumanMessage("Hello."), AIMessage("Noted."), HumanMessage("I live in Cork."), AIMessage("Noted.")]
+    talk.say([*history, HumanMessage("Bye.")])
+    assert talk.texts() == ["Hello.", "Noted.", "Bye.", "Noted."]

@@ -85,7 +85,9 @@ def resent(sql: Sql, thread: ThreadRow, new: Sequence[BaseMessage]) -> list[Base
     kept, is_known = [], is_copy
     for message, clean in zip(new[:count], without_forgotten(sql, thread.user, new[:count]), strict=True):
         if message.type == "human":  # The rest of a turn goes as its first message does.
-            is_gone = any(record.has_turn(thread.id, text_of(each)) for each in (message, clean))
+            # It may have been undone with a blank in it, even if those words have been said anew since.
+            blanked = Forgotten(record.texts(0)).scrubbed(message) if record.forgets else message
+            is_gone = any(record.has_turn(thread.id, text_of(each)) for each in (message, blanked))
             is_known = is_gone or _take(unmatched, text_of(message).strip())
         if message.type in ("system", "remove") or not is_known:
             kept.append(clean)
