@@ -1,7 +1,6 @@
 """Reads what memory can add to a request: the state, facts and pages, other threads' tasks, and excerpts."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 
 from langchain_core.messages import BaseMessage
 
@@ -16,6 +15,7 @@ from earmark.facts.records import Facts, Record
 from earmark.facts.views import View
 from earmark.history import tasks
 from earmark.history.sources import keep_state
+from earmark.lazy import cached_property
 from earmark.learning.withholding import may_offer
 from earmark.nodes.agent import Agent
 from earmark.nodes.run import Run

@@ -1,15 +1,19 @@
 """What was taken back stays gone, by every route, until the user says it anew. The learner is a stand-in."""
 
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 
 from earmark import Memory, PreferenceSpec
+from earmark.facts.taken_back import TakenBack
 from earmark.history.redact import Needle
 from earmark.history.returning import forgotten
 from earmark.memory import database_of
+from postgres_server import execute
 from stand_in_learner import add, learner, sent, tell, texts
 from talk import Talk, build_agent, config
 
@@ -239,3 +243,22 @@ def test_an_undone_turn_stays_out_of_a_resent_history_though_its_words_were_said
     history = [HumanMessage("Hello."), AIMessage("Noted."), HumanMessage("I live in Cork."), AIMessage("Noted.")]
     talk.say([*history, HumanMessage("Bye.")])
     assert talk.texts() == ["Hello.", "Noted.", "Bye.", "Noted."]
+
+
+@pytest.mark.parametrize("location", ["postgres"], indirect=True)
+def test_a_writer_who_waits_for_a_user_does_not_block_the_one_who_has_them(memory, location):
+    """PostgreSQL's lock on a user is waited for at a transaction's first read, wherever that is."""
+    backend = database_of(memory).backend
+
+    def read_forgets():
+        with backend.write("ana") as sql:
+            return TakenBack(sql, "ana").forgets
+
+    with ThreadPoolExecutor() as pool:
+        with backend.write("ana") as sql:
+            sql.rows("SELECT 1")
+            waiter = pool.submit(read_forgets)
+            while not (waiter.done() or execute(location, "SELECT 1 FROM pg_locks WHERE NOT granted")):
+                time.sleep(0.01)
+            assert TakenBack(sql, "ana").forgets == []
+        assert waiter.result() == []

@@ -5,10 +5,10 @@ It holds keyed digests: of a forgotten text, of the ways to recognize a removed 
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
 
 from earmark.access import user_of
 from earmark.facts.revisions import Revision
+from earmark.lazy import cached_property
 from earmark.stores import settings
 from earmark.stores import taken_back as stored
 from earmark.stores.backend import Sql

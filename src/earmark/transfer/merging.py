@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
 from itertools import count, groupby
 from typing import NamedTuple
 from uuid import UUID, uuid5
@@ -15,6 +14,7 @@ from earmark.facts import knowledge, revisions, saving
 from earmark.facts.revisions import Revisions
 from earmark.facts.saving import Proposal
 from earmark.history import changes, edits, returning
+from earmark.lazy import cached_property
 from earmark.learning import intake
 from earmark.preferences import saved
 from earmark.stores import journal, queue, threads, transcript

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
 
 from earmark.errors import FormatError
+from earmark.lazy import cached_property
 from earmark.transfer.formats import reading
 from earmark.transfer.formats.records import ImportedThread, Person, Remembered, Skipped
 from earmark.transfer.formats.sources import Source

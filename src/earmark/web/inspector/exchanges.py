@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain, islice
 
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
+from earmark.lazy import cached_property
 from earmark.stores import journal, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
