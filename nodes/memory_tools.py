@@ -15,10 +15,10 @@ from earmark.context.window import request_of
 from earmark.database import Database
 from earmark.errors import UsageError
 from earmark.history import tasks
-from earmark.learning.withholding import without_withdrawn
 from earmark.nodes.run import ToolContext, tool_context
 from earmark.nodes.state import State
 from earmark.search import reading
+from earmark.search.withdrawn import without_withdrawn
 from earmark.stores import transcript
 from earmark.text.clipping import leading
 from earmark.text.ids import storable

@@ -11,10 +11,10 @@ from earmark.database import Database
 from earmark.history import changes, edits, returning
 from earmark.history.reconciling import Reconciled, reconcile, with_interrupted
 from earmark.learning import intake, timing
-from earmark.learning.withholding import without_withdrawn
 from earmark.nodes.agent import Agent
 from earmark.nodes.run import Run
 from earmark.nodes.state import State
+from earmark.search.withdrawn import without_withdrawn
 from earmark.stores import transcript
 from earmark.stores.threads import ThreadRow
 from earmark.text.messages import not_for_learning, text_of

@@ -26,12 +26,11 @@ from earmark.history import branching, edits, forgetting, tasks
 from earmark.history.forgetting import Removed
 from earmark.learning import by_hand, status, timing
 from earmark.learning.passes import Consolidation
-from earmark.learning.withholding import without_withdrawn
 from earmark.preferences import saved
 from earmark.preferences.specs import checked_key, validated
 from earmark.search import excerpts
 from earmark.search.briefing import briefing
-from earmark.stores import journal, owners, queue, threads, transcript
+from earmark.stores import journal, queue, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.text.ids import checked_id, checked_name, page_key
 from earmark.text.inputs import checked_message
@@ -354,7 +353,6 @@ class UserMemory:
 
     def export(self, path: str | os.PathLike[str], *, thread_id: str | None = None) -> None:
         """Write everything of this user's, or one thread, as JSON. A thread goes to a `.md` path as Markdown."""
-        withdraw_results(self._database, self._user)
         exporting.to_file(self._database, self._user if thread_id is None else self._owner(thread_id), path, thread_id)
 
     def import_file(
@@ -393,20 +391,3 @@ class UserMemory:
 def owner_of(user: UserMemory) -> str:
     """For Earmark's own front ends: the id that this user, project or shared knowledge is stored under."""
     return user._user
-
-
-def withdraw_results(database: Database, user: str) -> None:
-    """Before an export, blank the search results that quote what has gone. A turn does so only in its window."""
-    with database.backend.read() as sql:
-        found = [
-            (thread, entry, now)
-            for owner in owners.with_projects(sql, user)
-            for thread in threads.of_user(sql, owner)
-            for entry in transcript.latest(sql, thread, "tool", thread.size)
-            for now in without_withdrawn(sql, Access(owner, thread.id), [entry.message])
-            if now is not entry.message
-        ]
-    for thread, entry, now in found:
-        with database.backend.write(thread.user) as sql:
-            if transcript.by_id(sql, thread, str(now.id)) == entry:
-                edits.overwrite(database, sql, thread, entry, now)

@@ -6,12 +6,12 @@ from datetime import date
 from earmark.facts.sums import Days
 from earmark.types import Fact
 
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _RECURS = re.compile(
     r"\b(?:(?:every|each) (?:\w+ ){0,2}(?:\w*day|week\w*|fortnight|month|year|morning|afternoon|evening|night)s?"
-    rf"|weekly|daily|fortnightly|monthly|(?:weekday|weekend|{'|'.join(_WEEKDAYS)})s)\b"
+    rf"|weekly|daily|fortnightly|monthly|(?:weekday|weekend|{'|'.join(WEEKDAYS)})s)\b"
 )
-_DAY = re.compile("|".join([*_WEEKDAYS, "weekday", "weekend"]))
+_DAY = re.compile("|".join([*WEEKDAYS, "weekday", "weekend"]))
 
 
 def recurs(fact: Fact) -> bool:
@@ -32,7 +32,7 @@ def falls_in(fact: Fact, days: Days) -> bool:
         return False
     if fact.date and not recurs(fact):
         return (fact.expires or fact.date) >= first
-    named = {number for number, day in enumerate(_WEEKDAYS) if day in fact.text.lower()}
+    named = {number for number, day in enumerate(WEEKDAYS) if day in fact.text.lower()}
     asked = {(first.weekday() + later) % 7 for later in range(min(7, (last - first).days + 1))}
     is_range = re.search(r"day(?: to | through |\W?[-–]\W?)[a-z]+day", fact.text.lower())
     return not named or bool(is_range) or bool(named & asked)

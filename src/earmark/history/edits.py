@@ -14,7 +14,6 @@ from earmark.facts.taken_back import TakenBack
 from earmark.history import changes, returning
 from earmark.learning import intake
 from earmark.preferences import saved
-from earmark.preferences.precedence import resolved
 from earmark.stores import journal, places, queue, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
@@ -153,12 +152,11 @@ def rebuilt_state(sql: Sql, thread: ThreadRow) -> Json:
     start, window = unseen(sql, thread, state["cursor"]["start"])
     if start and window and not isinstance(window[0], HumanMessage):
         window = [*_kept_request(sql, thread, start), *window]
-    namespaces = Access(thread.user, thread.id, thread.scope).reads("preferences")
     return state | {
         "messages": window,
         "task": checked_value(state["task"]),  # The journal can hold numbers that a checkpoint cannot.
         "cursor": state["cursor"] | {"start": start, "seen": thread.size},
-        "preferences": resolved(saved.specs(sql), saved.current(sql, namespaces)),
+        "preferences": saved.in_force(sql, Access(thread.user, thread.id, thread.scope)),
         "receipt": journal.last_receipt(sql, thread),
     }
 

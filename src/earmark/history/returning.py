@@ -82,11 +82,12 @@ def resent(sql: Sql, thread: ThreadRow, new: Sequence[BaseMessage]) -> list[Base
     ends = stored[-2:], stored[-3:-1]  # The last turn may have failed.
     is_copy = _same(stored[:2], spoken[:2]) or any(_same(end, pair) for pair in pairwise(spoken) for end in ends)
     unmatched = [text_of(each).strip() for each in stored if is_copy and each.type == "human"]
+    needle = Forgotten(record.texts(0)) if record.forgets else None
     kept, is_known = [], is_copy
     for message, clean in zip(new[:count], without_forgotten(sql, thread.user, new[:count]), strict=True):
         if message.type == "human":  # The rest of a turn goes as its first message does.
             # It may have been undone with a blank in it, even if those words have been said anew since.
-            blanked = Forgotten(record.texts(0)).scrubbed(message) if record.forgets else message
+            blanked = needle.scrubbed(message) if needle else message
             is_gone = any(record.has_turn(thread.id, text_of(each)) for each in (message, blanked))
             is_known = is_gone or _take(unmatched, text_of(message).strip())
         if message.type in ("system", "remove") or not is_known:

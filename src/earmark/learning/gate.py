@@ -100,7 +100,8 @@ def check(text: str, amount: Decimal | None, unit: str | None, message: str, evi
     if amount is not None and not (evidence.has_number(amount) or _is_derived(abs(amount), message)):
         raise UsageError(f"the user did not give the amount {amount:f}")
     derived = Evidence([f"user {unit or ''} {amount or 0:f} {year - 1} {year} {year + 1}"])
-    if invented := [each for each in evidence.lacks(text) if each in derived.lacks(text)]:
+    underived = derived.lacks(text)
+    if invented := [each for each in evidence.lacks(text) if each in underived]:
         raise UsageError(f"the user did not say {invented[0]!r}")
 
 

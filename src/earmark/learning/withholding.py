@@ -11,12 +11,8 @@ from datetime import timedelta
 from functools import cache, partial
 from typing import Literal, NamedTuple
 
-from langchain_core.messages import BaseMessage
-
-from earmark.access import Access, shared_name_of
 from earmark.context.notes import without_last_result
 from earmark.context.task import task_lines
-from earmark.facts import knowledge
 from earmark.facts.records import Facts, Record
 from earmark.facts.revisions import FORGOTTEN, REMOVED
 from earmark.facts.taken_back import TakenBack
@@ -42,9 +38,6 @@ BARRED: dict[Reader, set[Reason]] = {
     "other thread, asked for a secret": {"private", "off the record", "taken back"},
     "same thread": {"taken back"},
 }
-# "[forgotten]" keeps a client's older copy of the result from taking its place.
-_WITHDRAWN = "[forgotten] Some of this result has been deleted since. Search again if you need it."
-
 MAX_MESSAGE_CHARS = 8_000  # Of a longer message, the learner gets both ends. Search still finds the rest.
 NEXT_TURN = 2  # Messages: "that was off the record" comes after the reply.
 _LOOK_BACK = 24  # How many messages later a reply is still checked for an echo.
@@ -64,7 +57,7 @@ class _Stretch:
         self, thread_id: str, entries: Sequence[Entry], facts: Facts | None, restated: Restated | None = None
     ) -> None:
         self._thread_id, self.entries = thread_id, entries
-        self._gone = _gone_sources(facts) if facts else set()
+        self._gone = gone_sources(facts) if facts else set()
         self._from_user = {at for at, each in enumerate(entries) if each.message.type == "human"}
         self.text = cache(lambda at: clipped(storable(full_text(entries[at].message)), MAX_MESSAGE_CHARS))
         self._off = cache(lambda at: _off_the_record(self.text(at)))
@@ -129,7 +122,7 @@ class _Stretch:
         return content_terms(OFF_THE_RECORD.sub(" ", fold(text))) - chatter()
 
 
-def _gone_sources(facts: Facts) -> set[tuple[object, str | None]]:
+def gone_sources(facts: Facts) -> set[tuple[object, str | None]]:
     """Each message's id with its thread, and with its time, which a fork's copy shares."""
     said = (each for record in taken_back(facts) for each in record.revisions)
     return facts.memo("gone sources", lambda: {one for it in said for one in (*it.sources, (it.time, it.message_id))})
@@ -221,33 +214,6 @@ def may_offer(sql: Sql, thread_id: str, task: Json, facts: Facts) -> bool:
     return not holds_secret(text) and all(stretch.echo_terms(at).isdisjoint(content_terms(text)) for at in echoed)
 
 
-def quoted_in(result: str, excerpts: Sequence[Excerpt], facts: Facts) -> Json:
-    """What a search's result rests on, as ids. It is stored beside the result, for `without_withdrawn`."""
-    own = (each for each in facts.visible if not shared_name_of(each.namespace.user))
-    shown = [each.id for each in own if any(fact.text.split("\n")[0] in result for fact in each.values)]
-    return {"quoted": [[each.thread_id, each.message_id] for each in excerpts], "facts": shown}
-
-
-def _is_withdrawn(sql: Sql, message: BaseMessage, access: Access) -> bool:
-    """Whether it is a search's result, and holds something that has been deleted or taken back since."""
-    match vars(message).get("artifact") if message.name == "recall" else None:
-        case {"quoted": list(quoted), "facts": list(ids)}:
-            facts = knowledge.facts(sql, replace(access, scope="user").reads("facts"))
-            records = (facts.get(str(each)) for each in ids)
-            sources = [(str(each[0]), str(each[-1])) for each in quoted if each and isinstance(each, list)]
-            return not (
-                all(each and (each.is_current or each.past) for each in records)
-                and _gone_sources(facts).isdisjoint(sources)
-                and all((one := threads.find(sql, key)) and transcript.known(sql, one, [id_]) for key, id_ in sources)
-            )
-    return False
-
-
-def without_withdrawn(sql: Sql, access: Access, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    blank = {"content": _WITHDRAWN, "artifact": None}
-    return [each.model_copy(update=blank) if _is_withdrawn(sql, each, access) else each for each in messages]
-
-
 def for_summary(entries: Sequence[Entry], thread_id: str, facts: Facts) -> list[Entry]:
     """A summary stays in its thread. But it could not give up a search's result later, so it gets none."""
     stretch, kept, barred = _Stretch(thread_id, entries, facts), [], False
@@ -274,7 +240,7 @@ def utterances(
     that follows withheld words.
     """
     found, reply, after_tool, stretch = [], "", False, _Stretch(thread_id, entries, facts, restated)
-    after_withheld = facts is not None and any(source[0] == thread_id for source in _gone_sources(facts))
+    after_withheld = facts is not None and any(source[0] == thread_id for source in gone_sources(facts))
     for at, entry in enumerate(entries):
         if entry.message.type == "ai":
             reply = without_thinking(storable(text_of(entry.message))).strip()

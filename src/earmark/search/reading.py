@@ -15,9 +15,8 @@ from earmark.facts import knowledge, views
 from earmark.facts.records import Facts
 from earmark.facts.sums import Days
 from earmark.facts.views import CALENDAR, View
-from earmark.learning import withholding
 from earmark.preferences import saved
-from earmark.search import excerpts, selection
+from earmark.search import excerpts, selection, withdrawn
 from earmark.text.ids import page_key, storable
 from earmark.text.secrets import names_secret
 from earmark.types import Json
@@ -53,7 +52,7 @@ def answer(
     view = view._replace(days=days, past=True, with_ids=with_ids)
     if asked.page.strip():
         text = _page(facts, storable(asked.page), view._replace(skip=asked.offset))
-        return text, withholding.quoted_in(text, [], facts)
+        return text, withdrawn.quoted_in(text, [], facts)
     sections = [] if asked.offset else _facts(database, access, facts, storable(asked.query), view)
     wanted = asked.offset + asked.limit + 1
     query = asked.query if asked.query.strip() else f"{asked.since} {asked.until}"
@@ -66,7 +65,7 @@ def answer(
     seen = asked.offset + (ahead.index(fitting[-1]) + 1 if fitting else 0)
     more = f"There is more: call again with offset={max(seen, 1)}." if seen < len(found) else ""
     text = prompt.joined([*sections, quoted(prompt.RECALLED, fitting, zone), more]) or "Nothing found."
-    return text, withholding.quoted_in(text, fitting, facts)
+    return text, withdrawn.quoted_in(text, fitting, facts)
 
 
 def _facts(database: Database, access: Access, facts: Facts, query: str, view: View) -> list[str]:

@@ -82,7 +82,9 @@ def select(
         return found
     scored, by_name = _closest(database, access.user, facts, message)
     least = _LEAST[need := need_of(message)]
-    by_name = {key: score for key, score in by_name.items() if score >= least or _is_named(key, content_terms(message))}
+    asked = content_terms(message)
+    in_words = {key for key in by_name if _is_named(key, asked)}
+    by_name = {key: score for key, score in by_name.items() if score >= least or key in in_words}
     bearing = {each: score for each, score in scored if score >= least and (each.is_current or base.past)}
     close = (each for each, score in bearing.items() if each.is_current and score >= BEARS_ON)
     found.facts = [each for each in close if not each.fact.is_over(base.today)]
@@ -90,7 +92,7 @@ def select(
         return Selection(facts=found.facts[:_MOST_FACTS])
     if base.days:
         _add(found, facts, base._replace(key=CALENDAR, tokens=min(base.tokens // 3, _CALENDAR_TOKENS)))
-    ranked, runners_up = _ranked_pages(facts, message, bearing, by_name, past=base.past)
+    ranked, runners_up = _ranked_pages(facts, in_words, bearing, by_name, past=base.past)
     for key, score, is_named in ranked:
         records = facts.pages[key]
         if all(each in known and not (base.past and each.past) for each in records if each.is_current or base.past):
@@ -143,24 +145,26 @@ def _add(found: Selection, facts: Facts, view: View) -> bool:
 
 
 def _ranked_pages(
-    facts: Facts, message: str, bearing: dict[Record, float], by_name: dict[str, float], *, past: bool
+    facts: Facts, in_words: set[str], bearing: dict[Record, float], by_name: dict[str, float], *, past: bool
 ) -> tuple[list[tuple[str, float, bool]], list[str]]:
-    """The best pages, each with its score and whether the message names it, and the runners-up. Best first."""
+    """The best pages, each with its score and whether the message names it, and the runners-up. Best first.
+
+    `in_words` has the pages whose names the message spells out.
+    """
     scores = {key: score + _NAME_BONUS for key, score in by_name.items()}
     for record, score in bearing.items():
         if record.is_filed or (past and record.past):
             for key in record.on_pages:
                 scores[key] = max(score, scores.get(key, 0))
-    asked = content_terms(message)
-    named = {key for key in by_name if by_name[key] >= _NAMED or _is_named(key, asked)}
+    named = in_words | {key for key in by_name if by_name[key] >= _NAMED}
     least = max(scores.values(), default=0) - _MARGIN
-    ranked = sorted({*scores, *named}, key=lambda key: (-scores.get(key, 0), key))
+    ranked = sorted(scores, key=lambda key: (-scores[key], key))
     # A word in a page's name may mislead, so the page of the closest fact is never crowded out.
     closest = [page_key(name) for each in bearing if each.fact.kind != "amount" for name in each.fact.about][:1]
-    chosen = [key for key in ranked if key in closest or _is_named(key, asked) or scores.get(key, 0) >= least]
+    chosen = [key for key in ranked if key in closest or key in in_words or scores[key] >= least]
     best = [key for key in chosen[:_MOST_PAGES] if key in facts.pages]
     others = [key for key in ranked if key in facts.pages and key not in best]
-    return [(key, scores.get(key, 0), key in named) for key in best], others[:_MOST_PAGES]
+    return [(key, scores[key], key in named) for key in best], others[:_MOST_PAGES]
 
 
 def _is_named(key: str, asked: set[str]) -> bool:

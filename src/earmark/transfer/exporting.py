@@ -12,8 +12,10 @@ from earmark.context.receipts import relinked
 from earmark.database import Database, owned
 from earmark.errors import StorageError, UsageError
 from earmark.facts import knowledge
+from earmark.history import edits
 from earmark.preferences import saved
 from earmark.preferences.specs import spec_to_json
+from earmark.search.withdrawn import without_withdrawn
 from earmark.stores import journal, owners, queue, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
@@ -62,6 +64,7 @@ def to_stream(database: Database, user: str, stream: IO[bytes], thread_id: str |
     def write(text: str) -> None:
         stream.write(text.encode("utf-8", "backslashreplace"))
 
+    _withdraw_results(database, user, thread_id)
     with database.backend.read() as sql:
         only = None if thread_id is None else owned(sql, user, thread_id)
         if not as_markdown:
@@ -73,6 +76,24 @@ def to_stream(database: Database, user: str, stream: IO[bytes], thread_id: str |
             write(markdown.head(only.name or only.title or only.id, only.state))
             for page in transcript.pages(sql, only):
                 write("".join(map(markdown.section, page)))
+
+
+def _withdraw_results(database: Database, user: str, thread_id: str | None) -> None:
+    """Blank the search results that quote what has gone. A turn does so only in its window."""
+    with database.backend.read() as sql:
+        found = [
+            (thread, entry, now)
+            for owner in owners.with_projects(sql, user)
+            for thread in threads.of_user(sql, owner)
+            if thread_id in (None, thread.id)
+            for entry in transcript.latest(sql, thread, "tool", thread.size)
+            for now in without_withdrawn(sql, access.Access(owner, thread.id), [entry.message])
+            if now is not entry.message
+        ]
+    for thread, entry, now in found:
+        with database.backend.write(thread.user) as sql:
+            if transcript.by_id(sql, thread, str(now.id)) == entry:
+                edits.overwrite(database, sql, thread, entry, now)
 
 
 def origin_of(sql: Sql, thread: ThreadRow) -> str:

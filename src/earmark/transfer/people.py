@@ -17,11 +17,11 @@ class People:
         self._user = user
         self._chosen = chosen
 
-    def admits(self, person: Person | None) -> bool:
+    def admits(self, person: Person) -> bool:
         """The chosen person, or else the only one, or else the one who has the importing user's id."""
-        if person is None or person.id == (self._chosen or self._user):
+        if person.id == (self._chosen or self._user):
             return True
-        return len(self._ids[person.product]) <= 1 and not (self._chosen and person.id)
+        return not (self._chosen and person.id) and len(self._ids[person.product]) <= 1
 
     @cached_property
     def _ids(self) -> dict[str, set[str]]:

@@ -18,7 +18,7 @@ def run(args: argparse.Namespace) -> int:
     from earmark.memory import database_of
     from earmark.stores import owners
     from earmark.transfer import exporting
-    from earmark.user import owner_of, withdraw_results
+    from earmark.user import owner_of
 
     as_markdown = None if args.format is None else args.format == "markdown"
     with open_user(args) as (memory, user):
@@ -27,7 +27,6 @@ def run(args: argparse.Namespace) -> int:
             has_projects = len(owners.with_projects(sql, owner_of(user))) > 1
         if not (has_projects or user.threads() or user.history()):
             notice(one_line(f"earmark: warning: user {user.id!r} has nothing saved here: check --user and --db"))
-        withdraw_results(database_of(memory), owner_of(user))
         if args.path == "-":
             exporting.to_stream(database_of(memory), owner_of(user), sys.stdout.buffer, thread_id, bool(as_markdown))
         else:

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
 
+from earmark.facts.calendar import WEEKDAYS
+from earmark.facts.sums import Days
+
 Period = tuple[float, float]  # Its start and stop, in seconds.
-Days = tuple[date, date]  # The first and the last.
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _MONTH = (
     r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
     r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b\.?"
@@ -37,7 +38,7 @@ _DAY_WORDS = {"day before yesterday": -2, "yesterday": -1, "last night": -1, "to
 _DAY_WORDS |= dict.fromkeys(("today", "tonight", "this morning", "this afternoon", "this evening"), 0)
 _RELATIVE = re.compile(
     rf"\b(?:(?P<day>{'|'.join(_DAY_WORDS)})"
-    rf"|(?:(?P<which>last|this|next) )?(?P<weekday>{'|'.join(_WEEKDAYS)}|weekend)"
+    rf"|(?:(?P<which>last|this|next) )?(?P<weekday>{'|'.join(WEEKDAYS)}|weekend)"
     r"|(?P<which_one>last|this|next) (?P<unit>week|month|year)"
     rf"|(?P<way>last|past|next|coming) (?:(?P<count>few|{_COUNT}) )?(?P<units>{'|'.join(_UNIT_DAYS)})s?"
     rf"|(?P<ago>{_COUNT}) (?P<ago_units>day|week)s? ago"
@@ -46,7 +47,7 @@ _RELATIVE = re.compile(
 # Those of the above that tell when something was said. A bare "Friday" or "last year" is more often its subject.
 _WHEN_SAID = re.compile(
     rf"\b(?:(?:last|(?:the )?past) (?:weekend|week|month)|(?:{_COUNT}) (?:day|week)s? ago"
-    rf"|(?:last|on) (?:{'|'.join(_WEEKDAYS)})|(?:day before )?yesterday|last night"
+    rf"|(?:last|on) (?:{'|'.join(WEEKDAYS)})|(?:day before )?yesterday|last night"
     r"|(?P<present>today|this (?:morning|afternoon|evening|weekend|week|month)))\b"
 )
 _AHEAD = re.compile(r"\b(?:upcoming|coming up|(?:my|our) (?:calendar|diary|schedule|agenda|appointments|plans))\b")
@@ -153,7 +154,7 @@ def _number(word: str) -> int:
 
 def _weekday(name: str, which: str | None, today: date, looks_back: bool) -> Days:
     """People differ on whether "next Thursday" is the first to come, so that covers both."""
-    number, length = (5, 1) if name == "weekend" else (_WEEKDAYS.index(name), 0)
+    number, length = (5, 1) if name == "weekend" else (WEEKDAYS.index(name), 0)
     ahead = (number - today.weekday() + length) % 7 - length
     goes_by_tense = not which or (which, name) == ("this", "weekend")
     if which == "last" or (goes_by_tense and looks_back and ahead > 0):

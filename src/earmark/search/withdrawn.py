@@ -1,0 +1,44 @@
+"""A stored result of `recall` is blanked once something that it quotes has been deleted or taken back."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from langchain_core.messages import BaseMessage
+
+from earmark.access import Access, shared_name_of
+from earmark.facts import knowledge
+from earmark.facts.records import Facts
+from earmark.learning.withholding import gone_sources
+from earmark.stores import threads, transcript
+from earmark.stores.backend import Sql
+from earmark.types import Excerpt, Json
+
+# "[forgotten]" keeps a client's older copy of the result from taking its place.
+_WITHDRAWN = "[forgotten] Some of this result has been deleted since. Search again if you need it."
+
+
+def quoted_in(result: str, excerpts: Sequence[Excerpt], facts: Facts) -> Json:
+    """What a search's result rests on, as ids. It is stored beside the result, for `without_withdrawn`."""
+    own = (each for each in facts.visible if not shared_name_of(each.namespace.user))
+    shown = [each.id for each in own if any(fact.text.split("\n")[0] in result for fact in each.values)]
+    return {"quoted": [[each.thread_id, each.message_id] for each in excerpts], "facts": shown}
+
+
+def _is_withdrawn(sql: Sql, message: BaseMessage, access: Access) -> bool:
+    """Whether it is a search's result, and holds something that has been deleted or taken back since."""
+    match vars(message).get("artifact") if message.name == "recall" else None:
+        case {"quoted": list(quoted), "facts": list(ids)}:
+            facts = knowledge.facts(sql, replace(access, scope="user").reads("facts"))
+            records = (facts.get(str(each)) for each in ids)
+            sources = [(str(each[0]), str(each[-1])) for each in quoted if each and isinstance(each, list)]
+            return not (
+                all(each and (each.is_current or each.past) for each in records)
+                and gone_sources(facts).isdisjoint(sources)
+                and all((one := threads.find(sql, key)) and transcript.known(sql, one, [id_]) for key, id_ in sources)
+            )
+    return False
+
+
+def without_withdrawn(sql: Sql, access: Access, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    blank = {"content": _WITHDRAWN, "artifact": None}
+    return [each.model_copy(update=blank) if _is_withdrawn(sql, each, access) else each for each in messages]
