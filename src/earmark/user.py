@@ -34,8 +34,8 @@ from earmark.stores import journal, queue, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.text.ids import checked_id, checked_name, page_key
 from earmark.text.inputs import checked_message
-from earmark.transfer import exporting, importing
-from earmark.transfer.importing import ImportReport, Progress
+from earmark.transfer import exporting
+from earmark.transfer.importing import Import, ImportReport, Progress
 from earmark.types import (
     Day,
     EndReason,
@@ -367,10 +367,11 @@ class UserMemory:
 
         With `learn`, other products' chats and memories teach. `person` chooses among several people's, by id.
         """
-        report = importing.import_path(self._database, self._user, path, learn=learn, progress=progress, person=person)
-        report.facts += importing.read_backlog(self._database, self._user, progress)
-        importing.embed(self._database, self._user, progress)
-        return report
+        job = Import(self._database, self._user, learn=learn)
+        job.read(path, progress, person)
+        job.report.facts += job.learn(progress)
+        job.embed(progress)
+        return job.report
 
     def forget(self, text: str, *, dry_run: bool = False) -> Removed:
         """Remove a text from everything of this user's, and what was derived from it. `dry_run` only finds it."""

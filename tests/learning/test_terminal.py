@@ -5,7 +5,8 @@ from functools import partial
 
 import pytest
 
-from stand_in_learner import add, end, reply_to
+from earmark import Memory
+from stand_in_learner import add, end, learner, reply_to, tell, texts
 from terminal import earmark
 
 pytestmark = pytest.mark.usefixtures("workplace")
@@ -64,3 +65,38 @@ def test_an_import_says_what_learning_will_take_and_can_be_resumed(model_server,
     model_server.learn = partial(reply_to, script=SCRIPT)
     assert "Learned 1 fact." in earmark("import", "chat.json", "--learn").out
     assert "takes about" not in earmark("import", "chat.json", "--learn").out and len(ada.facts()) == 1
+
+
+def leave_waiting(text, location=None):
+    with Memory.open(location, embeddings=None, learner=learner(SCRIPT)) as memory:
+        tell(memory.user("ada"), text)
+
+
+def test_declining_to_learn_from_an_import_leaves_the_chats_messages_waiting(model_server, ada):
+    leave_waiting("lunch 8.50")
+    earmark("export", "own.json")
+    assert "Nothing was sent" in earmark("import", "own.json", "--learn", lines=["n"], typed=True).out
+    assert [each.text for each in ada.learning().unread] == ["lunch 8.50"] and not model_server.learning
+
+
+@pytest.mark.parametrize("is_own_export", [True, False])
+@pytest.mark.parametrize("said", ["lunch 8.50", "I prefer tables. And lunch 8.50"])
+def test_an_import_that_was_declined_teaches_when_it_is_run_again(model_server, ada, workplace, said, is_own_export):
+    model_server.learn = partial(reply_to, script=SCRIPT)
+    if is_own_export:
+        leave_waiting(said, "other.db")
+        earmark("export", "chat.json", "--db", "other.db")
+    else:
+        (workplace / "chat.json").write_text(json.dumps([{"role": "user", "content": said}]))
+    assert "Run this again" in earmark("import", "chat.json", "--learn", lines=["n"], typed=True).out
+    assert not (ada.learning().waiting or model_server.learning)
+    assert "Learned 1 fact." in earmark("import", "chat.json", "--learn", lines=["y"], typed=True).out
+    assert "takes about" not in earmark("import", "chat.json", "--learn").out and texts(ada) == ["Lunch"]
+
+
+def test_an_import_that_fails_before_it_can_ask_leaves_nothing_for_the_learner(model_server, ada, workplace):
+    (folder := workplace / "chats").mkdir()
+    (folder / "a.json").write_text(json.dumps([{"role": "user", "content": "lunch 8.50"}]))
+    (folder / "b.json").write_text('[{"role": "user"')
+    assert "truncated" in earmark("import", folder, "--learn", typed=True).err
+    assert ada.threads() and not ada.learning().waiting

@@ -23,9 +23,10 @@ class Result(NamedTuple):
     err: str
 
 
-def earmark(*args, lines=()):
-    """In this process, which saves the seconds that a new one spends on imports."""
+def earmark(*args, lines=(), typed=False):
+    """In this process, which saves the seconds that a new one spends on imports. `typed` lines come from a terminal."""
     out, err, given = io.StringIO(), io.StringIO(), io.StringIO("".join(f"{line}\n" for line in lines))
+    given.isatty = lambda: typed
     with mock.patch.object(sys, "stdin", given), redirect_stdout(out), redirect_stderr(err):
         try:
             status = main([str(arg) for arg in args])

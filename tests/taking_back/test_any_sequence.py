@@ -297,7 +297,7 @@ class World:
             return
         path, exported = person.export
         # Nothing is read until the model has caught up.
-        with mock.patch.object(importing, "read_backlog", return_value=0):
+        with mock.patch.object(importing.Import, "learn", return_value=0):
             report = self.user.import_file(path)
         self.note(report.added, report.updated)
         for thread in (*report.added, *report.updated):

@@ -14,8 +14,9 @@ from earmark.errors import FormatError
 from earmark.facts import knowledge
 from earmark.facts.checking import MAX_FACT_CHARS, MAX_NAME_CHARS, checked_label
 from earmark.facts.revisions import Revision, Revisions, wording_of
-from earmark.learning import timing
+from earmark.learning import status, timing
 from earmark.stores import owners, queue
+from earmark.stores.queue import Queued
 from earmark.text.ids import storable
 from earmark.text.secrets import holds_secret
 from earmark.transfer.exporting import checked_path
@@ -28,6 +29,7 @@ from earmark.transfer.people import People
 # Called with "reading" and bytes, "learning" and messages, then "embedding" and passages: how many are done,
 # and of how many.
 Progress = Callable[[str, int, int], None]
+_Saved = dict[tuple[access.Namespace, str], Revisions]  # Facts and preferences, by namespace and key.
 
 
 @dataclass
@@ -47,90 +49,122 @@ class ImportReport:
     unread: list[Skipped] = field(default_factory=list)  # The other files in a zip or folder.
 
 
-def import_path(
-    database: Database,
-    user: str,
-    path: str | os.PathLike[str],
-    *,
-    learn: bool,
-    progress: Progress | None,
-    person: str | None = None,
-) -> ImportReport:
-    """Everything but learning and embedding. A damaged file does not keep a folder's other files out."""
-    checked_path(database, path)
-    report, mergers, before = ImportReport(), Mergers(database, user, learn=learn), _lasting(database, user)
-    failures: list[FormatError] = []
-    with ExitStack() as stack:
-        sources = sources_in(Path(os.path.expanduser(path)), stack, report.unread)  # noqa: PTH111 - as in checked_path.
-        people = People(sources, access.user_of(user), person)
-        done, total, unknown = 0, sum(source.size for source in sources), 0
+class Import:
+    """One import into a user's memory. Its steps are `read`, then `learn` or `leave_unread`, then `embed`."""
 
-        def advance(read: int) -> None:
-            if progress:
-                progress("reading", done + read, total)
+    def __init__(self, database: Database, user: str, *, learn: bool) -> None:
+        self._database = database
+        self._user = user
+        self._learn = learn
+        self._mergers = Mergers(database, user, learn=learn)
+        self._queued: list[Queued] = []
+        self.report = ImportReport()
 
-        for source in sources:
-            try:
-                found = _admitted(reading.read(source, advance), source.place, people)
-                _merge(_with_facts(found, source.place, learn=learn), mergers, report)
-            except reading.UnknownFormat as error:
-                unknown += 1
-                if len(sources) == 1:
-                    raise
-                report.skipped.append(Skipped(source.place, error.reason))
-            except FormatError as error:
-                failures.append(error)
-            done += source.size
-    if unknown == len(sources):
-        raise FormatError(
-            f"no JSON file in {path} holds chats: {report.skipped[0].place} is {report.skipped[0].reason}"
+    def read(self, path: str | os.PathLike[str], progress: Progress | None, person: str | None) -> None:
+        """A damaged file does not keep a folder's other files out."""
+        checked_path(self._database, path)
+        report, before = self.report, self._lasting()
+        failures: list[FormatError] = []
+        with ExitStack() as stack:
+            expanded = Path(os.path.expanduser(path))  # noqa: PTH111 - as in checked_path.
+            sources = sources_in(expanded, stack, report.unread)
+            people = People(sources, access.user_of(self._user), person)
+            done, total, unknown = 0, sum(source.size for source in sources), 0
+
+            def advance(read: int) -> None:
+                if progress:
+                    progress("reading", done + read, total)
+
+            for source in sources:
+                try:
+                    admitted = _admitted(reading.read(source, advance), source.place, people)
+                    for found in _with_facts(admitted, source.place, learn=self._learn):
+                        self._merge(found)
+                except reading.UnknownFormat as error:
+                    unknown += 1
+                    if len(sources) == 1:
+                        raise
+                    report.skipped.append(Skipped(source.place, error.reason))
+                except FormatError as error:
+                    failures.append(error)
+                done += source.size
+        if unknown == len(sources):
+            first = report.skipped[0]
+            raise FormatError(f"no JSON file in {path} holds chats: {first.place} is {first.reason}")
+        if failures:
+            others = f"; {len(failures) - 1} more of the files failed" if failures[1:] else ""
+            kept = len(report.added) + len(report.updated)
+            raise FormatError(f"{failures[0]} (whole conversations imported: {kept}{others})") from failures[0]
+        changed = self._changed_since(before)
+        report.preferences, report.facts = changed["preferences"], changed["facts"]
+        log.event("import", self._user, messages=report.messages, facts=report.facts, preferences=report.preferences)
+
+    def _merge(self, found: Found) -> None:
+        report = self.report
+        match found:
+            case Skipped():
+                report.skipped.append(found)
+            case Contents():
+                reason = "declarations hold for all users here, so its values follow this database's own, if any"
+                report.skipped += [Skipped(f"the declaration of {key!r}", reason) for key in self._mergers.begin(found)]
+            case Lasting():
+                self._mergers.of(found.project).lasting(found.items)
+            case ImportedThread():
+                outcome = self._mergers.of(found.project).conversation(found)
+                self._queued += outcome.queued
+                report.threads.append(outcome.thread_id)
+                report.messages += outcome.messages
+                report.left_out += found.left_out
+                report.parts_left_out += found.parts_left_out
+                if outcome.new:
+                    report.added.append(outcome.thread_id)
+                elif outcome.messages or outcome.restated:
+                    report.updated.append(outcome.thread_id)
+                else:
+                    report.unchanged += 1
+
+    def estimate(self) -> status.Estimate:
+        """About what `learn` will take."""
+        return status.estimate(self._database, self._owners())
+
+    def learn(self, progress: Progress | None) -> int:
+        """Return how many facts the learner added or changed. If it fails, this warns, and the messages wait."""
+        before = self._lasting()
+        for owner in self._owners():
+            timing.catch_up(self._database, owner, partial(progress, "learning") if progress else None)
+        return self._changed_since(before).total()
+
+    def leave_unread(self) -> None:
+        """Take off the learner's queue what this import put there. Importing again puts it back."""
+        with self._database.backend.write(self._user) as sql:
+            for row in self._queued:
+                if queue.still_wait(sql, [row]):
+                    queue.remove(sql, row.thread, row.position, row.position + 1)
+
+    def embed(self, progress: Progress | None) -> None:
+        for owner in self._owners():
+            self._database.search.catch_up(owner, progress=partial(progress, "embedding") if progress else None)
+
+    def _owners(self) -> list[str]:
+        """Those that the import may have fed."""
+        with self._database.backend.read() as sql:
+            return owners.with_projects(sql, self._user)
+
+    def _lasting(self) -> _Saved:
+        with self._database.backend.read() as sql:
+            return {
+                (namespace, key): history
+                for owner in owners.with_projects(sql, self._user)
+                for namespace in access.namespaces(owner, None)
+                for key, history in knowledge.load(sql, namespace).items()
+            }
+
+    def _changed_since(self, before: _Saved) -> Counter[str]:
+        """How many lasting items of each category are new or have new revisions."""
+        now = self._lasting().items()
+        return Counter(
+            namespace.category for (namespace, key), history in now if before.get((namespace, key)) != history
         )
-    if failures:
-        others = f"; {len(failures) - 1} more of the files failed" if failures[1:] else ""
-        kept = len(report.added) + len(report.updated)
-        raise FormatError(f"{failures[0]} (whole conversations imported: {kept}{others})") from failures[0]
-    changed = [place[0].category for place, each in _lasting(database, user).items() if before.get(place) != each]
-    report.preferences, report.facts = changed.count("preferences"), changed.count("facts")
-    log.event("import", user, messages=report.messages, facts=report.facts, preferences=report.preferences)
-    return report
-
-
-def covered_by(database: Database, user: str) -> list[str]:
-    """The owners that an import may have fed."""
-    with database.backend.read() as sql:
-        return owners.with_projects(sql, user)
-
-
-def read_backlog(database: Database, user: str, progress: Progress | None) -> int:
-    """Return how many facts the learner added or changed. If it fails, this warns, and the messages wait."""
-    before = _lasting(database, user)
-    for owner in covered_by(database, user):
-        timing.catch_up(database, owner, partial(progress, "learning") if progress else None)
-    return sum(before.get(place) != each for place, each in _lasting(database, user).items())
-
-
-def leave_unread(database: Database, thread_ids: Iterable[str]) -> None:
-    """Take these threads' waiting messages off the queue."""
-    for thread in filter(None, map(database.find_thread, thread_ids)):
-        with database.backend.write(thread.user) as sql:
-            for row in queue.of_thread(sql, thread).values():
-                if row.state == "waiting":
-                    queue.remove(sql, thread.key, row.position, row.position + 1)
-
-
-def embed(database: Database, user: str, progress: Progress | None) -> None:
-    for owner in covered_by(database, user):
-        database.search.catch_up(owner, progress=partial(progress, "embedding") if progress else None)
-
-
-def _lasting(database: Database, user: str) -> dict[tuple[access.Namespace, str], Revisions]:
-    with database.backend.read() as sql:
-        return {
-            (namespace, key): each
-            for owner in owners.with_projects(sql, user)
-            for namespace in access.namespaces(owner, None)
-            for key, each in knowledge.load(sql, namespace).items()
-        }
 
 
 def _admitted(results: Iterable[Found], place: str, people: People) -> Iterator[Found]:
@@ -167,27 +201,3 @@ def _with_facts(results: Iterable[Found], place: str, *, learn: bool) -> Iterato
     yield from (Lasting({"facts": each}, project) for project, each in facts.items())
     if unwanted:
         yield Skipped(place, f"its memories ({unwanted:,}), which become facts only with --learn")
-
-
-def _merge(results: Iterable[Found], mergers: Mergers, report: ImportReport) -> None:
-    for found in results:
-        match found:
-            case Skipped():
-                report.skipped.append(found)
-            case Contents():
-                reason = "declarations hold for all users here, so its values follow this database's own, if any"
-                report.skipped += [Skipped(f"the declaration of {key!r}", reason) for key in mergers.begin(found)]
-            case Lasting():
-                mergers.of(found.project).lasting(found.items)
-            case ImportedThread():
-                outcome = mergers.of(found.project).conversation(found)
-                report.threads.append(outcome.thread_id)
-                report.messages += outcome.messages
-                report.left_out += found.left_out
-                report.parts_left_out += found.parts_left_out
-                if outcome.new:
-                    report.added.append(outcome.thread_id)
-                elif outcome.messages or outcome.restated:
-                    report.updated.append(outcome.thread_id)
-                else:
-                    report.unchanged += 1

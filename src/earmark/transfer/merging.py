@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
-from itertools import count, groupby
+from itertools import chain, count, groupby
 from typing import NamedTuple
 from uuid import UUID, uuid5
 
@@ -19,6 +19,7 @@ from earmark.learning import intake
 from earmark.preferences import saved
 from earmark.stores import journal, queue, threads, transcript
 from earmark.stores.backend import Sql
+from earmark.stores.queue import Queued
 from earmark.stores.threads import ThreadRow
 from earmark.text.ids import MAX_LENGTH, checked_name, storable
 from earmark.text.messages import digest
@@ -35,6 +36,7 @@ class Outcome(NamedTuple):
     new: bool
     messages: int  # How many it gained.
     restated: bool  # Whether its summary, task or pins changed.
+    queued: list[Queued]  # The messages that now wait for the learner, and did not before.
 
 
 class Merger:
@@ -58,11 +60,13 @@ class Merger:
             return once_empty | {origin_of(sql, thread): thread.id for thread in owned}
 
     @cached_property
-    def _taught(self) -> set[tuple[str | None, str | None]]:
+    def _taught(self) -> dict[str, set[tuple[str | None, str | None]]]:
+        """By category: the thread and message ids of the messages that have taught something."""
         with self._database.backend.read() as sql:
-            namespaces = [knowledge.load(sql, namespace) for namespace in access.namespaces(self._user, None)]
+            loaded = knowledge.load_each(sql, access.namespaces(self._user, None))
         return {
-            (one.thread_id, one.message_id) for namespace in namespaces for each in namespace.values() for one in each
+            namespace.category: {(each.thread_id, each.message_id) for history in items.values() for each in history}
+            for namespace, items in loaded.items()
         }
 
     def thread_id(self, sql: Sql, origin: str) -> str:
@@ -91,14 +95,16 @@ class Merger:
             if new:
                 thread.origin, thread.title = origin, edits.title_of(given.title)
                 thread.name = self._free_name(sql, given.name)
-            size = thread.size
+            size, queued_before = thread.size, queue.of_thread(sql, thread)
             restated = self._merge(sql, thread, given)
+            rows = queue.of_thread(sql, thread).values()
+            queued = [row for row in rows if row.state == "waiting" and row.position not in queued_before]
             if new and given.times:
                 thread.title, (thread.created, thread.updated) = storable(given.title), given.times
             threads.save(sql, thread)
             if restated or (new and given.native):
                 edits.restart(database, sql, thread)
-        return Outcome(thread_id, new, thread.size - size, restated)
+        return Outcome(thread_id, new, thread.size - size, restated, queued)
 
     def _without_taken_back(self, sql: Sql, thread_id: str, given: ImportedThread) -> ImportedThread:
         # Any time after `now` counts as old.
@@ -158,7 +164,8 @@ class Merger:
                     sql, thread, positions[message_id], relinked(receipt, lambda id_: self._moved.get(id_, id_))
                 )
         self._merge_items(sql, thread.id, given.items)
-        self._queue(sql, thread, given, {str(each.message.id): positions[str(each.message.id)] for each in fresh})
+        queue.add_read(sql, thread, [positions[id_] for id_ in given.read & positions.keys() if id_ not in known])
+        self._queue_unread(sql, thread, given.unread & positions.keys())
         if self._learn and not (given.native or given.misdated):
             self._learn_from(sql, thread, {*positions}, undated=given.undated)
 
@@ -174,12 +181,12 @@ class Merger:
         for lasting, run in groupby(entries, lambda entry: entry.lasting and not private):
             edits.append(self._database, sql, thread, [(entry.message, entry.time) for entry in run], lasting=lasting)
 
-    def _queue(self, sql: Sql, thread: ThreadRow, given: ImportedThread, fresh: dict[str, int]) -> None:
-        """A message that waited for the learner when it was exported waits here too."""
-        queue.add_read(sql, thread, [fresh[id_] for id_ in given.read & fresh.keys()])
-        for_model = self._database.learners.uses_model(self._user)
-        for entry in sorted(transcript.by_ids(sql, thread, [*given.unread & fresh.keys()]), key=lambda e: e.position):
-            intake.enqueue(self._database, sql, thread, entry, late=True, for_model=for_model)
+    def _queue_unread(self, sql: Sql, thread: ThreadRow, ids: set[str]) -> None:
+        """A message that waited for the learner when it was exported waits here too, unless it has been read here."""
+        queued, for_model = queue.of_thread(sql, thread), self._database.learners.uses_model(self._user)
+        for entry in sorted(transcript.by_ids(sql, thread, [*ids]), key=lambda each: each.position):
+            if entry.position not in queued:
+                intake.enqueue(self._database, sql, thread, entry, late=True, for_model=for_model)
 
     def _merge_items(self, sql: Sql, thread_id: str | None, given: Items) -> None:
         since = returning.forgotten(sql, self._user, self._database.now())
@@ -237,12 +244,16 @@ class Merger:
 
     def _learn_from(self, sql: Sql, thread: ThreadRow, ids: set[str], *, undated: bool) -> None:
         """From the stored messages, not the file's: they may have been imported before, and text forgotten since."""
-        queued = queue.of_thread(sql, thread)
-        for page in transcript.pages(sql, thread):
-            for entry in page:
-                said = entry.message.type == "human" and entry.message.id in ids and entry.position not in queued
-                if said and (thread.id, entry.message.id) not in self._taught:
-                    intake.take_in(self._database, sql, thread, entry, late=True, resent=undated)
+        queued, for_model = queue.of_thread(sql, thread), self._database.learners.uses_model(self._user)
+        for entry in chain.from_iterable(transcript.pages(sql, thread)):
+            source = (thread.id, entry.message.id)
+            is_unread = entry.message.type == "human" and entry.message.id in ids and entry.position not in queued
+            if not is_unread or source in self._taught["facts"]:
+                continue
+            if source in self._taught["preferences"]:  # Those are saved at once, even if the learner never reads it.
+                intake.enqueue(self._database, sql, thread, entry, late=True, for_model=for_model)
+            else:
+                intake.take_in(self._database, sql, thread, entry, late=True, resent=undated)
 
 
 class Mergers:

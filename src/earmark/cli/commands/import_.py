@@ -12,8 +12,7 @@ from earmark.cli.settings import add_memory_options, configured_learner, open_us
 from earmark.cli.terminal import counted, notice, one_line, progress_line, show
 
 if TYPE_CHECKING:
-    from earmark.database import Database
-    from earmark.transfer.importing import ImportReport
+    from earmark.transfer.importing import Import, ImportReport
 
 _LISTED = 10  # Places, for each reason.
 _SAFE_TO_STOP = " (keyword search works already; Ctrl-C stops this safely)"
@@ -30,47 +29,44 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from earmark.memory import database_of
-    from earmark.transfer import importing
+    from earmark.transfer.importing import Import
     from earmark.user import owner_of
 
     with open_user(args) as (memory, user), configured_learner(memory) if args.learn else nullcontext():
-        database, owner = database_of(memory), owner_of(user)
-        with progress_line() as progress:
-            report = importing.import_path(
-                database, owner, args.path, learn=args.learn, progress=progress, person=args.person
-            )
-        print(*map(one_line, _lines(report)), sep="\n", flush=True)
+        job = Import(database_of(memory), owner_of(user), learn=args.learn)
+        may_learn = _read_and_ask(job, args)
         try:
-            _learn(database, owner, report, yes=args.yes)
+            with progress_line(_SAFE_TO_STOP) as progress:
+                learned = job.learn(progress) if may_learn else 0
+            if learned:
+                show(f"Learned {counted(learned, 'fact')}.")
             if not args.no_embed:
                 with progress_line(_SAFE_TO_STOP) as progress:
-                    importing.embed(database, owner, progress)
+                    job.embed(progress)
         except KeyboardInterrupt:
             notice("Everything is imported and searchable by keyword. Run this again to finish the rest.")
             return 130
     return 0
 
 
-def _learn(database: "Database", owner: str, report: "ImportReport", *, yes: bool) -> None:
-    from earmark.learning.status import estimate
-    from earmark.transfer import importing
-
-    messages, calls, tokens = estimate(database, importing.covered_by(database, owner))
-    if calls:
-        cost = f"about {counted(calls, 'call')} and {tokens:,} input tokens"
-        show(f"Learning from {counted(messages, 'message')} takes {cost}.")
-        agreed = False
-        try:
-            agreed = yes or not sys.stdin.isatty() or Lines().confirm("Go on?")
-        finally:
-            if not agreed:  # Or the next chat would read them unasked.
-                importing.leave_unread(database, report.threads)
-        if not agreed:
-            show("Nothing was sent. Run this again to learn from them.")
-            return
-    with progress_line(_SAFE_TO_STOP) as progress:
-        if learned := importing.read_backlog(database, owner, progress):
-            show(f"Learned {counted(learned, 'fact')}.")
+def _read_and_ask(job: "Import", args: argparse.Namespace) -> bool:
+    """Return whether the learner may read the messages."""
+    agreed = args.yes or not (sys.stdin and sys.stdin.isatty())
+    try:
+        with progress_line() as progress:
+            job.read(args.path, progress, args.person)
+        show("\n".join(map(one_line, _lines(job.report))))
+        messages, calls, tokens = job.estimate()
+        if calls:
+            cost = f"about {counted(calls, 'call')} and {tokens:,} input tokens"
+            show(f"Learning from {counted(messages, 'message')} takes {cost}.")
+        agreed = agreed or not calls or Lines().confirm("Go on?")
+    finally:
+        if not agreed:  # Also after a failure or Ctrl-C, or the next chat would read them unasked.
+            job.leave_unread()
+    if not agreed:
+        show("Nothing was sent. Run this again to learn from them.")
+    return agreed
 
 
 def _lines(report: "ImportReport") -> Iterator[str]:
