@@ -100,3 +100,14 @@ def test_an_import_that_fails_before_it_can_ask_leaves_nothing_for_the_learner(m
     (folder / "b.json").write_text('[{"role": "user"')
     assert "truncated" in earmark("import", folder, "--learn", typed=True).err
     assert ada.threads() and not ada.learning().waiting
+
+
+@pytest.mark.parametrize(
+    ("setting", "flags", "asked"),
+    [("local", ["--model", "named"], "named"), ("set", ["--model", "named"], "named"), ("set", [], "set")],
+)
+def test_flush_asks_the_model_that_the_flag_names_before_the_settings(model_server, monkeypatch, setting, flags, asked):
+    leave_waiting("lunch 8.50")
+    monkeypatch.setenv("EARMARK_LEARNER", setting)
+    assert "Nothing waits." in earmark("memory", "--flush", *flags).out
+    assert [request["model"] for request in model_server.learning] == [asked]

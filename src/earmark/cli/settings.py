@@ -3,11 +3,13 @@
 import argparse
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from earmark.environment import default_user, setting
 
 if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
     from earmark.memory import Memory
     from earmark.user import UserMemory
 
@@ -27,23 +29,27 @@ def add_shared_option(parser: argparse.ArgumentParser) -> None:
 
 
 @contextmanager
-def open_user(args: argparse.Namespace) -> Iterator[tuple["Memory", "UserMemory"]]:
+def open_user(args: argparse.Namespace, *, to_learn: bool = False) -> Iterator[tuple["Memory", "UserMemory"]]:
+    """`to_learn` is for a command that was asked to learn, and so needs a model though it has no chat."""
     from earmark.memory import Memory
 
-    with Memory.open(args.db) as memory:
-        yield memory, memory.user(default_user() if args.user is None else args.user, project=args.project)
+    with ExitStack() as models:  # They close last, since the memory's learner may be calling one.
+        learner = _learner(getattr(args, "model", None), models) if to_learn else "auto"
+        with Memory.open(args.db, learner=learner) as memory:
+            yield memory, memory.user(default_user() if args.user is None else args.user, project=args.project)
 
 
-@contextmanager
-def configured_learner(memory: "Memory", name: str | None = None) -> Iterator[None]:
-    """For a command that was asked to learn: the model that the chat would use reads, unless it is a small one."""
-    from earmark.memory import database_of
+def _learner(name: str | None, models: ExitStack) -> "BaseChatModel | Literal['auto', 'local']":
+    """The model that is named, else EARMARK_LEARNER, else the chat's. A small one gives way to the local path."""
+    from earmark.learning.choice import is_capable
     from earmark.models.chat.choose import is_model_configured, open_model
 
-    with ExitStack() as opened:
-        if not setting("EARMARK_LEARNER") and is_model_configured(name):
-            database_of(memory).learners.offer(opened.enter_context(open_model(name)).chat)
-        yield
+    if not name and setting("EARMARK_LEARNER"):
+        return "auto"
+    if not is_model_configured(name):
+        return "local"
+    model = models.enter_context(open_model(name)).chat
+    return model if is_capable(model) else "local"
 
 
 def open_existing(args: argparse.Namespace) -> "Memory":

@@ -4,11 +4,10 @@ import argparse
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from earmark.cli.answers import Lines
-from earmark.cli.settings import add_memory_options, configured_learner, open_user
+from earmark.cli.settings import add_memory_options, open_user
 from earmark.cli.terminal import counted, notice, one_line, progress_line, show
 
 if TYPE_CHECKING:
@@ -32,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
     from earmark.transfer.importing import Import
     from earmark.user import owner_of
 
-    with open_user(args) as (memory, user), configured_learner(memory) if args.learn else nullcontext():
+    with open_user(args, to_learn=args.learn) as (memory, user):
         job = Import(database_of(memory), owner_of(user), learn=args.learn)
         may_learn = _read_and_ask(job, args)
         try:

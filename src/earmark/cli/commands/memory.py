@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from earmark.cli.removal import remove, require_consent, show_matches
-from earmark.cli.settings import add_memory_options, configured_learner, open_user
+from earmark.cli.settings import add_memory_options, open_user
 from earmark.cli.terminal import counted, notice, one_line, progress_line, show
 from earmark.errors import UsageError
 
@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     action.add_argument("--erase", action="store_true", help="delete everything of this user's")
     action.add_argument("--reindex", action="store_true", help="embed every user's messages again")
     action.add_argument("--consolidate", action="store_true", help="have a model read all that no model has read")
-    parser.add_argument("--model", help="with --flush or --consolidate: the model to ask (default: EARMARK_MODEL)")
+    parser.add_argument("--model", help="with --flush or --consolidate: the model to ask, in place of the usual one")
     parser.add_argument("--since", metavar="DATE", help="with --page: the first day")
     parser.add_argument("--until", metavar="DATE", help="with --page: the last day")
     parser.add_argument("--reason", help="with --end: done (the default), cancelled, changed or wrong")
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
     from earmark.memory import database_of
     from earmark.user import owner_of
 
-    with open_user(args) as (memory, user):
+    with open_user(args, to_learn=args.flush) as (memory, user):
         if args.forget is not None:
             return _forget(user, args)
         if args.erase:
@@ -73,8 +73,7 @@ def run(args: argparse.Namespace) -> int:
                 memory.reindex(partial(progress, "embedding"))
             show("Reindexed.")
         elif args.flush:
-            with configured_learner(memory, args.model):
-                timing.read_now(database_of(memory), owner_of(user), everything=True)
+            timing.read_now(database_of(memory), owner_of(user), everything=True)
             show(pages.learning_text(user.learning()))
         elif args.end is not None:
             show(pages.end_fact(user, args.end, args.reason or "done"))
