@@ -9,6 +9,7 @@ import pytest
 
 from earmark import Budget, Memory, UsageError
 from earmark.memory import database_of
+from stand_in_learner import learner
 from talk import Talk
 from terminal import earmark
 
@@ -51,6 +52,17 @@ def test_prune_drops_idle_threads_keeps_what_they_taught_and_wipes_once(memory, 
     chat = Talk(memory)
     chat.say("Is Quixbarrow near where I live?", "old")
     assert "I live in Oslo." in chat.prompt and "Quixbarrow open" not in chat.prompt
+
+
+@pytest.mark.parametrize(("has_model", "going"), [(False, 1), (True, 2)])
+def test_a_dry_run_of_prune_counts_only_the_threads_that_will_go(location, has_model, going):
+    with Memory.open(location, embeddings=None, learner=learner()) as memory:
+        memory.user("ana").add_messages("unread", said("I live in Oslo.", 40), learn=True)
+        memory.user("ana").add_messages("nothing to teach", said("Hello.", 40))
+    model = learner()
+    with Memory.open(location, embeddings=None, learner=model if has_model else "auto") as memory:
+        assert memory.prune(MONTH, dry_run=True) == {"threads": going, "messages": going} and not model.requests
+        assert memory.prune(MONTH)["threads"] == going
 
 
 def test_a_thread_that_is_used_during_a_prune_stays(memory):

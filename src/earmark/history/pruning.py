@@ -25,13 +25,12 @@ def prune(
     with database.backend.read() as sql:
         # Shared knowledge is written once and then only read, so it always looks idle.
         idle = [each for each in threads.idle(sql, since) if not shared_name_of(each.user)]
+    unread = set[int]()  # What a thread has yet to teach must not go with it.
+    for owner in dict.fromkeys(each.user for each in idle):
+        unread |= _would_stay_unread(database, owner) if dry_run else _unread_after_catching_up(database, owner)
+    idle = [each for each in idle if each.key not in unread]
     if dry_run:
         return forgetting.removed([("threads", len(idle)), ("messages", sum(each.size for each in idle))])
-    for owner in dict.fromkeys(each.user for each in idle):
-        timing.catch_up(database, owner)
-        with database.backend.read() as sql:  # What a thread has yet to teach must not go with it.
-            unread = {each.thread for each in queue.waiting(sql, owner) if each.for_model or each.state == "waiting"}
-        idle = [each for each in idle if each.key not in unread]
     counts = Counter[str]()
     for done, thread in enumerate(idle, 1):
         with suppress(NotFoundError):
@@ -41,3 +40,19 @@ def prune(
     log.event("prune", None, None, **counts)
     # Also when nothing was idle, to finish the wipe of a run that was interrupted.
     return forgetting.purged(database, forgetting.removed(counts.items()))
+
+
+def _unread_after_catching_up(database: Database, owner: str) -> set[int]:
+    """The keys of the threads that still have messages for the learner."""
+    timing.catch_up(database, owner)
+    with database.backend.read() as sql:
+        return {each.thread for each in queue.waiting(sql, owner) if each.for_model or each.state == "waiting"}
+
+
+def _would_stay_unread(database: Database, owner: str) -> set[int]:
+    """The same without reading anything, if no call to the learner were to fail."""
+    with database.backend.read() as sql:
+        rows = queue.waiting(sql, owner)
+    if database.learners.uses_model(owner):
+        return {each.thread for each in rows if each.retry_at > database.now().timestamp()}  # Set aside for now.
+    return {each.thread for each in rows if each.for_model}
