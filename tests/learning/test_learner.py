@@ -169,6 +169,13 @@ def test_with_no_model_at_hand_rules_stand_in_and_the_messages_still_wait(open_w
     assert texts(open_with(learner(SCRIPT)).user("ana")) == ["Lives in Derby"]
 
 
+def test_a_preference_outlasts_the_facts_that_rules_saved_from_its_message(open_with):
+    tell(open_with(learner()).user("ana"), "I live in Derby. I prefer tables.")
+    assert texts(open_with("auto").user("ana")) == ["I live in Derby."]
+    user = open_with(learner(SCRIPT)).user("ana")
+    assert texts(user) == ["Lives in Derby"] and user.preferences()["format"].value == "table"
+
+
 def test_close_waits_for_the_call_in_flight_and_starts_none(location):
     model = learner(SCRIPT, held := Held())
     with Memory.open(location, embeddings=None, learner=model) as memory:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from earmark.access import Access, namespaces
+from earmark.access import Access, Namespace
 from earmark.database import Database
 from earmark.facts import knowledge, saving
 from earmark.facts.revisions import Revision, Revisions
@@ -83,15 +83,16 @@ def enqueue_unread(database: Database, sql: Sql, owner: str) -> None:
 
 def take_back_provisional(sql: Sql, owner: str, rows: Sequence[Queued]) -> list[Queued]:
     """Delete the facts that rules saved while the model or classifier was missing. That is about to read these."""
-    for thread_id in {each.thread_id for each in rows if each.state == "skimmed"}:
-        skimmed = {each.said for each in rows if each.state == "skimmed" and each.thread_id == thread_id}
+    skimmed = [each for each in rows if each.state == "skimmed"]
+    places = {(each.thread_id, each.said) for each in skimmed}
 
-        def without(_: str, history: Revisions, said: set[int] = skimmed, thread_id: str = thread_id) -> Revisions:
-            return [each for each in history if each.mark or not (each.thread_id == thread_id and each.said in said)]
+    def without(_: str, history: Revisions) -> Revisions:
+        return [each for each in history if each.mark or (each.thread_id, each.said) not in places]
 
-        for namespace in (*namespaces(owner, None), *namespaces(owner, thread_id)):
-            saving.rewrite(sql, namespace, without)
-    queue.update(sql, [each._replace(state="waiting") for each in rows if each.state == "skimmed"])
+    if skimmed:
+        for thread_id in {None, *(each.thread_id for each in skimmed)}:
+            saving.rewrite(sql, Namespace(owner, "facts", thread_id), without)
+        queue.update(sql, [each._replace(state="waiting") for each in skimmed])
     return [each._replace(state="waiting") for each in rows]
 
 
