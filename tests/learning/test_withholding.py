@@ -207,3 +207,19 @@ def test_a_secret_in_one_excerpt_does_not_withhold_the_others_of_its_message(mem
     both = [Excerpt(each, message.id, "old", now, "user", start=text.index(each)) for each in (secret, PLAIN)]
     with database_of(memory).backend.read() as sql:
         assert quotable(sql, both, Facts([]), "new", wants_secret=False) == both[1:]
+
+
+@pytest.mark.parametrize(
+    ("lines", "later"),
+    [
+        ([PLAIN, "I see.", "Can I say something off the record?", "Yes."], 60),
+        (["Off the record, hm.", "What is your password?", "biopsy22", "Thanks."], 38),
+    ],
+    ids=["at the thread's opening", "at the edge of what is read"],
+)
+def test_a_withheld_message_is_no_context_for_a_later_batch(open_with, lines, later):
+    store(ana := open_with(reader := learner({})).user("ana"), *lines, *["Go on.", "Fine."] * (later // 2))
+    ana.facts()
+    store(ana, "And so on.")
+    ana.facts()
+    assert "And so on." in sent(reader) and "biopsy" not in sent(reader)

@@ -29,7 +29,7 @@ from earmark.types import Entry, Json
 
 BATCH_TOKENS = 10_000
 _USUAL_KNOWN_TOKENS, _PAGE_NAME_TOKENS = 2_500, 600
-_LOOK_BACK = 40  # Messages.
+_OPENING, _LOOK_BACK = 2, 40  # Context comes from this many messages at a thread's start, and before a batch.
 _EARLIER, _EARLIER_CHARS = 2, 300  # How many earlier messages are sent as context, and how much of each.
 _CLOSEST = 4  # Facts for each message.
 _TOUCHES = 0.2  # The score from which a message may bear on a fact.
@@ -76,10 +76,12 @@ def unread(sql: Sql, rows: Sequence[Queued], facts: Facts) -> list[Unread]:
 
 def _of_thread(sql: Sql, thread: ThreadRow, rows: Sequence[Queued], facts: Facts) -> Iterator[Unread]:
     start = rows[0].position - _LOOK_BACK
-    opening = transcript.between(sql, thread, 0, min(2, start))
-    stretch = transcript.between(sql, thread, start, rows[-1].position + 1 + withholding.NEXT_TURN)
+    margin = withholding.NEXT_TURN  # Whether a message is withheld depends on those beside it, so they are read too.
+    opening = transcript.between(sql, thread, 0, min(_OPENING + margin, start - margin))
+    stretch = transcript.between(sql, thread, start - margin, rows[-1].position + 1 + margin)
     said = withholding.utterances([*opening, *stretch], thread.id, facts, restating.in_thread(sql, thread))
-    context = [each.text for each in said if each.entry.position < rows[0].position and each.text]
+    before = (each for each in said if each.entry.position < rows[0].position and each.text)
+    context = [each.text for each in before if each.entry.position < _OPENING or each.entry.position >= start]
     earlier = tuple(
         withholding.clipped(each, _EARLIER_CHARS) for each in dict.fromkeys(context[:1] + context[-_EARLIER:])
     )
