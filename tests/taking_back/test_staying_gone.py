@@ -101,15 +101,15 @@ def test_the_rest_of_a_message_that_restates_a_removed_fact_is_still_learned(loc
         assert texts(ana) == ["I'm allergic to kiwis."] and "Cork" not in sent(model)
 
 
-@pytest.mark.parametrize("was_read", [True, False])
-def test_a_request_to_forget_outlives_its_thread_though_the_learner_is_down(location, was_read):
+@pytest.mark.parametrize(("was_read", "thread"), [(True, "request"), (False, "request"), (True, 7)])
+def test_a_request_to_forget_outlives_its_thread_though_the_learner_is_down(location, was_read, thread):
     down = []
     with Memory.open(location, embeddings=None, learner=learner(before=lambda _: 1 / 0 if down else None)) as memory:
         tell(ana := memory.user("ana"), "I live in Cork.")
         assert not was_read or texts(ana)
         down.append(True)
-        tell(ana, "Forget that I live in Cork.", thread="request")
-        ana.delete_thread("request")
+        tell(ana, "Forget that I live in Cork.", thread=thread)
+        ana.delete_thread(thread)
         down.clear()
         assert texts(ana) == []
 

@@ -162,7 +162,7 @@ def delete_thread(
 
     With `idle_since`, a thread that has been used since that time is left alone.
     """
-    timing.honour_forgets(database, user, thread_id)
+    timing.honour_forgets(database, user, str(thread_id))
     with database.editing(user, thread_id) as (sql, thread):
         if idle_since is not None and thread.updated >= idle_since:
             return Counter()

@@ -131,7 +131,7 @@ def catch_up(database: Database, owner: str, progress: Progress | None = None) -
         warnings.warn(str(error), RuntimeWarning, stacklevel=4)
 
 
-def honour_forgets(database: Database, owner: str, thread_id: object) -> None:
+def honour_forgets(database: Database, owner: str, thread_id: str) -> None:
     """Before a thread is deleted: rules read its requests to forget that still wait, since no learner ever will."""
     with database.backend.quick_read() as sql:
         rows = [each for each in queue.waiting(sql, owner) if each.urgent and each.thread_id == thread_id]
