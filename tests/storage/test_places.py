@@ -37,6 +37,7 @@ def test_erase_leaves_no_row_in_any_place(location):
         chat.say("I live in Leeds. I'm allergic to peanuts. For this conversation, use tables.")
         chat.say("Where do I live?", "other")
         chat.user.fork("t")
+        memory.user("ana", project="launch").add_messages("empty", [])
         with database_of(memory).backend.write("ana") as sql:
             lines.add(sql, "ana", "/help")
         assert all(counts(memory)[table] for table in ("messages", "store", "checkpoints", "passages", "typed_lines"))

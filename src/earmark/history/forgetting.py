@@ -182,10 +182,11 @@ def delete_thread(
 
 def erase(database: Database, user: str) -> Removed:
     _threads(database, user)  # A call from one of the user's own tools is refused before anything changes.
-    counts = Counter[str]()
+    counts, found = Counter[str](), dict[str, None]()
     # A thread may begin meanwhile, and recall what is not yet deleted. That is over once a round finds no thread.
     for _ in range(_MAX_ROUNDS):
-        if not sum(_erase_owner(database, owner, counts) for owner in _owners(database, user)):
+        found |= dict.fromkeys(_owners(database, user))  # A project may be known only by threads that have just gone.
+        if not sum(_erase_owner(database, owner, counts) for owner in found):
             break
     else:
         raise BusyError("this user keeps beginning new threads: stop their chats, then erase again")
