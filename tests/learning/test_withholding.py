@@ -223,3 +223,15 @@ def test_a_withheld_message_is_no_context_for_a_later_batch(open_with, lines, la
     store(ana, "And so on.")
     ana.facts()
     assert "And so on." in sent(reader) and "biopsy" not in sent(reader)
+
+
+def test_a_summary_gets_no_removed_fact_from_the_memory_tools(open_with):
+    def respond(messages):
+        saving = tool_call("remember", text="Allergic to walnuts", quote="allergic to walnuts")
+        return saving if messages[-1].type == "human" and messages[-1].text.endswith("walnuts.") else "Ok."
+
+    talk = Talk(open_with("local"), respond, budget=Budget(max_messages=6))
+    talk.say("I am allergic to walnuts.")
+    talk.user.remove_facts([each.id for each in talk.user.facts()])
+    talk.chatter(5)
+    assert talk.summarizer.requests and "walnuts" not in "\n".join(map(flat, talk.summarizer.requests))

@@ -11,6 +11,8 @@ from datetime import timedelta
 from functools import cache, partial
 from typing import Literal, NamedTuple
 
+from langchain_core.messages import BaseMessage
+
 from earmark.context.notes import without_last_result
 from earmark.context.task import task_lines
 from earmark.facts.records import Facts, Record
@@ -24,7 +26,7 @@ from earmark.stores.threads import ThreadRow
 from earmark.text.chatter import chatter
 from earmark.text.ids import storable
 from earmark.text.memory_requests import OFF_THE_RECORD
-from earmark.text.messages import full_text, teaches, text_of, without_thinking
+from earmark.text.messages import MEMORY_TOOLS, calls_of, full_text, teaches, text_of, without_thinking
 from earmark.text.secrets import asks_for_secret, holds_secret, names_secret
 from earmark.text.terms import content_terms
 from earmark.types import Entry, Excerpt, Json
@@ -215,14 +217,28 @@ def may_offer(sql: Sql, thread_id: str, task: Json, facts: Facts) -> bool:
 
 
 def for_summary(entries: Sequence[Entry], thread_id: str, facts: Facts) -> list[Entry]:
-    """A summary stays in its thread. But it could not give up a search's result later, so it gets none."""
-    stretch, kept, barred = _Stretch(thread_id, entries, facts), [], False
+    """A summary stays in its thread. But it could not give up a search's result later, so it gets none.
+
+    Of a turn that is withheld, it gets only the work that was done with the application's tools.
+    """
+    stretch, kept, is_withheld = _Stretch(thread_id, entries, facts), [], False
     for at, entry in enumerate(entries):
-        if entry.message.type == "human":
-            barred = not BARRED["same thread"].isdisjoint(stretch.marks(at))
-        hidden = barred if entry.message.type != "tool" else entry.message.name == "recall"
-        kept.append(replace(entry, message=entry.message.model_copy(update={"content": "[…]"})) if hidden else entry)
+        message = entry.message
+        if message.type == "human":
+            is_withheld = not BARRED["same thread"].isdisjoint(stretch.marks(at))
+        if message.type == "tool":
+            is_hidden = message.name == "recall" or (is_withheld and message.name in MEMORY_TOOLS)
+        else:
+            is_hidden = is_withheld
+        kept.append(replace(entry, message=_hidden(message)) if is_hidden else entry)
     return kept
+
+
+def _hidden(message: BaseMessage) -> BaseMessage:
+    update: Json = {"content": "[…]"}
+    if calls := calls_of(message):
+        update["tool_calls"] = [call for call in calls if call["name"] not in MEMORY_TOOLS]
+    return message.model_copy(update=update)
 
 
 class Utterance(NamedTuple):
