@@ -23,7 +23,7 @@ def put(sql: Sql, thread: ThreadRow, entries: Sequence[Entry]) -> None:
     sql.many(
         "INSERT INTO messages (thread, position, time, shared, id, role, digest, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
         " ON CONFLICT (thread, position) DO UPDATE SET role = excluded.role, digest = excluded.digest,"
-        " body = excluded.body",
+        " body = excluded.body, shared = excluded.shared",
         [
             (thread.key, entry.position, entry.time.timestamp(), int(entry.lasting), *_columns(entry))
             for entry in entries

@@ -235,3 +235,13 @@ def test_a_summary_gets_no_removed_fact_from_the_memory_tools(open_with):
     talk.user.remove_facts([each.id for each in talk.user.facts()])
     talk.chatter(5)
     assert talk.summarizer.requests and "walnuts" not in "\n".join(map(flat, talk.summarizer.requests))
+
+
+@both_hosts
+@pytest.mark.parametrize("options", [{"learn": False}, {"scope": "thread"}])
+def test_an_edit_is_as_private_as_the_call_that_makes_it(open_with, build, options):
+    talk = Talk(open_with(reader := learner()), build=build)
+    talk.say([HumanMessage("Hello.", id="m")])
+    talk.say([HumanMessage(f"I am allergic to cats. {PLAIN}", id="m")], **options)
+    assert texts(talk.user) == [] and "cats" not in sent(reader)
+    assert ("biopsy" in talk.user.context(QUESTION)) == ("learn" in options)

@@ -100,12 +100,20 @@ def cut(
     ids = transcript.cut(sql, thread, start)
     queue.remove(sql, thread.key, start, thread.size)
     counts |= {"messages": len(ids), "receipts": journal.cut_receipts(sql, thread, start)}
-    counts |= saving.retract(sql, thread, ids, undo=undo)
-    if counts["facts"]:
-        database.search.drop_fact_vectors(sql, thread.user)
+    counts |= retract(database, sql, thread, ids, undo=undo)
     thread.size = start
     thread.title = thread.title if transcript.latest(sql, thread, "user", 1) else ""
     set_journal(sql, thread, changes.rewound(journal.changes(sql, thread), start, keep_manual=keep_manual))
+    return counts
+
+
+def retract(
+    database: Database, sql: Sql, thread: ThreadRow, message_ids: Sequence[str], *, undo: bool = False
+) -> dict[str, int]:
+    """Take back what these messages taught."""
+    counts = saving.retract(sql, thread, message_ids, undo=undo)
+    if counts["facts"]:
+        database.search.drop_fact_vectors(sql, thread.user)
     return counts
 
 

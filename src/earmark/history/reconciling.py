@@ -5,7 +5,7 @@ The transcript is the truth. New messages go into it before they can leave the w
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
@@ -13,7 +13,6 @@ from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
 from earmark.access import Access
 from earmark.context.pairing import grouped, interrupted, unanswered
 from earmark.database import Database
-from earmark.facts import saving
 from earmark.history import edits
 from earmark.history.redact import would_restore
 from earmark.learning import intake
@@ -131,11 +130,12 @@ def _edit(
     # A client that resends its own copy of the history must not bring back what was forgotten.
     if would_restore(old.message, message) and not manual:
         return old.message, old.message
-    if isinstance(old.message, HumanMessage) and not teaches(old.message):
+    # The new words are as private as the stricter of the message and the call that edits it.
+    if isinstance(old.message, HumanMessage) and not (teaches(old.message) and access.learn):
         message = not_for_learning(message)
-    entry = edits.overwrite(database, sql, thread, old, message)
+    entry = edits.overwrite(database, sql, thread, replace(old, lasting=old.lasting and access.lasting), message)
     if isinstance(message, HumanMessage):
-        saving.retract(sql, thread, [str(message.id)])
+        edits.retract(database, sql, thread, [str(message.id)])
         if access.learns:
             intake.take_in(database, sql, thread, entry, late=True)
     return old.message, message
