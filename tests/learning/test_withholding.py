@@ -245,3 +245,25 @@ def test_an_edit_is_as_private_as_the_call_that_makes_it(open_with, build, optio
     talk.say([HumanMessage(f"I am allergic to cats. {PLAIN}", id="m")], **options)
     assert texts(talk.user) == [] and "cats" not in sent(reader)
     assert ("biopsy" in talk.user.context(QUESTION)) == ("learn" in options)
+
+
+@pytest.mark.parametrize("with_learner", [True, False])
+@pytest.mark.parametrize(
+    ("request_", "stays"),
+    [("Don't save that.", False), ("That was off the record.", False), ("Can I say something off the record?", True)],
+)
+def test_a_message_that_was_read_already_can_be_taken_off_the_record(open_with, with_learner, request_, stays):
+    talk = Talk(open_with(learner() if with_learner else "local"))
+    talk.say("I live in Leeds.")
+    talk.say("I live in York.")
+    assert texts(talk.user) == ["I live in York."]
+    talk.say(request_)
+    assert texts(talk.user) == ["I live in York." if stays else "I live in Leeds."]
+
+
+@both_hosts
+def test_a_message_can_be_taken_off_the_record_after_tool_calls(open_with, build):
+    talk = Talk(memory := open_with(reader := learner({})), searching, build=build)
+    talk.say(f"{PLAIN} Look it up.", "old")
+    talk.say("That was off the record.", "old")
+    assert ways_out(memory, reader, "biopsy") == set()

@@ -13,13 +13,14 @@ from earmark.facts import saving
 from earmark.facts.taken_back import TakenBack
 from earmark.history import changes, returning
 from earmark.learning import intake
+from earmark.learning.withholding import takes_last_off_the_record
 from earmark.preferences import saved
 from earmark.stores import journal, places, queue, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
 from earmark.text.ids import storable
 from earmark.text.inputs import checked_value
-from earmark.text.messages import text_of
+from earmark.text.messages import TAKEN_OFF_THE_RECORD, marked, text_of
 from earmark.types import Change, Entry, Json
 
 _TITLE_CHARS = 80
@@ -50,7 +51,17 @@ def append(
     titles = (title_of(text_of(message)) for message, _ in messages if isinstance(message, HumanMessage))
     thread.title = thread.title or next(titles, "")
     threads.save(sql, thread)
+    for entry in entries:
+        if entry.message.type == "human" and takes_last_off_the_record(text_of(entry.message)):
+            _take_off_the_record(database, sql, thread, before=entry.position)
     return entries
+
+
+def _take_off_the_record(database: Database, sql: Sql, thread: ThreadRow, before: int) -> None:
+    """The user's last message may have been read already, and any number of tool calls may have followed it."""
+    if last := transcript.last_before(sql, thread, "user", before):
+        transcript.put(sql, thread, [replace(last, message=marked(last.message, TAKEN_OFF_THE_RECORD))])
+        retract(database, sql, thread, [str(last.message.id)])
 
 
 def add_new(

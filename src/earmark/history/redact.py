@@ -10,7 +10,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from earmark.text.matching import BLANKS, Matcher
-from earmark.text.messages import block_text, calls_of, dumps, full_text, text_of
+from earmark.text.messages import block_text, calls_of, dumps, full_text, marked, text_of
 from earmark.types import Json
 
 _BLANKED = "earmark_blanked"  # A key of `response_metadata`, which no provider is sent.
@@ -118,7 +118,7 @@ class Needle(Matcher):
             return message
         # Log probabilities spell the reply out, token by token.
         update["response_metadata"] = {k: v for k, v in update["response_metadata"].items() if k != "logprobs"}
-        return _marked(message.model_copy(update=update))
+        return marked(message.model_copy(update=update), _BLANKED)
 
     def _content(self, message: BaseMessage) -> Any:
         content = message.content
@@ -162,21 +162,17 @@ def _links(block: Any) -> list[object]:
     return [*(each for each in own if not each.startswith("data:")), *inner]
 
 
-def _marked(message: BaseMessage) -> BaseMessage:
-    return message.model_copy(update={"response_metadata": message.response_metadata | {_BLANKED: True}})
-
-
 def without_notes(message: BaseMessage) -> BaseMessage:
     """Blank what the model wrote through its memory tools, which may put a forgotten text in other words."""
     if isinstance(message, ToolMessage) and message.name in _NOTE_TOOLS:
-        return _marked(message.model_copy(update={"content": "[…]", "artifact": None}))
+        return marked(message.model_copy(update={"content": "[…]", "artifact": None}), _BLANKED)
     calls = calls_of(message)
     if not any(call["name"] in _NOTE_TOOLS for call in calls):
         return message
     blanked = [call | {"args": {}} if call["name"] in _NOTE_TOOLS else call for call in calls]
     # Providers keep copies of the arguments in content blocks and additional_kwargs.
     update = {"tool_calls": blanked, "content": text_of(message), "additional_kwargs": {}}
-    return _marked(message.model_copy(update=update))
+    return marked(message.model_copy(update=update), _BLANKED)
 
 
 def would_restore(stored: BaseMessage, given: BaseMessage) -> bool:

@@ -25,8 +25,16 @@ from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
 from earmark.text.chatter import chatter
 from earmark.text.ids import storable
-from earmark.text.memory_requests import OFF_THE_RECORD
-from earmark.text.messages import MEMORY_TOOLS, calls_of, full_text, teaches, text_of, without_thinking
+from earmark.text.memory_requests import LOOKS_AHEAD, OFF_THE_RECORD
+from earmark.text.messages import (
+    MEMORY_TOOLS,
+    TAKEN_OFF_THE_RECORD,
+    calls_of,
+    full_text,
+    teaches,
+    text_of,
+    without_thinking,
+)
 from earmark.text.secrets import asks_for_secret, holds_secret, names_secret
 from earmark.text.terms import content_terms
 from earmark.types import Entry, Excerpt, Json
@@ -43,7 +51,7 @@ BARRED: dict[Reader, set[Reason]] = {
 MAX_MESSAGE_CHARS = 8_000  # Of a longer message, the learner gets both ends. Search still finds the rest.
 NEXT_TURN = 2  # Messages: "that was off the record" comes after the reply.
 _LOOK_BACK = 24  # How many messages later a reply is still checked for an echo.
-_REPLY_CHARS, _OWN_WORDS_CHARS = 200, 2_000
+_REPLY_CHARS, _REQUEST_CHARS, _OWN_WORDS_CHARS = 200, 200, 2_000
 _TIME_TO_REPLY = timedelta(minutes=10)  # The reply to a request to forget often repeats the fact.
 _MOST_REMOVED = 50  # The latest removed facts, whose echoes are looked for in other threads.
 
@@ -76,9 +84,10 @@ class _Stretch:
         entry, is_users = self.entries[at], at in self._from_user
         near = (each for each in range(at - NEXT_TURN, at + NEXT_TURN + 1) if each in self._from_user)
         beside = (each for each in near if abs(self.entries[each].position - entry.position) <= NEXT_TURN)
+        was_taken_off = TAKEN_OFF_THE_RECORD in entry.message.response_metadata
         found: dict[Reason, object] = {
             "private": not entry.lasting,
-            "off the record": is_users and (self._off(at) or "bare" in map(self._off, beside)),
+            "off the record": is_users and (was_taken_off or self._off(at) or "bare" in map(self._off, beside)),
             "taken back": self.is_source(at) or self.restated(at),
             "not for learning": is_users and not teaches(entry.message),
         }
@@ -133,6 +142,11 @@ def gone_sources(facts: Facts) -> set[tuple[object, str | None]]:
 def is_off_the_record(entries: Sequence[Entry]) -> bool:
     """Of the last of these."""
     return bool(entries) and "off the record" in _Stretch("", entries, None).marks(len(entries) - 1)
+
+
+def takes_last_off_the_record(text: str) -> bool:
+    """Whether a message only asks that the one before it be off the record, as "Don't save that." does."""
+    return len(text) <= _REQUEST_CHARS and _off_the_record(text) == "bare" and not LOOKS_AHEAD.search(fold(text))
 
 
 def _off_the_record(text: str) -> Literal["bare", "with words"] | None:

@@ -38,6 +38,8 @@ OFF_THE_RECORD = re.compile(
     r" (?:any of )?(?:this|that|it)(?= ?(?:[,.!?;:)-]|$)| (?:but|please|i|my|about me|(?:in|to) (?:your )?memory)\b)",
     re.MULTILINE,
 )
+# With one of these, a request to go off the record is about what is to come.
+LOOKS_AHEAD = re.compile(r"\b(?:something|next|now on|follow\w*|algo|quelque chose|etwas|qualcosa|кое-что)\b|[:：]\s*$")
 
 
 def asks_to_forget(words: str) -> bool:

@@ -27,7 +27,9 @@ _CLASSES: dict[str, type[BaseMessage]] = {
     "chat": ChatMessage,
 }
 MEMORY_TOOLS = ("remember", "recall", "update_task", "read_message")
-_NO_LEARNING = "earmark_no_learning"  # A key of `response_metadata`, which no provider is sent.
+# Keys of `response_metadata`, which no provider is sent.
+_NO_LEARNING = "earmark_no_learning"
+TAKEN_OFF_THE_RECORD = "earmark_off_the_record"
 _REASONING = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
 
 
@@ -94,9 +96,13 @@ def full_text(message: BaseMessage) -> str:
     return "\n".join(filter(None, [text_of(message), *calls]))
 
 
+def marked(message: BaseMessage, key: str) -> BaseMessage:
+    return message.model_copy(update={"response_metadata": message.response_metadata | {key: True}})
+
+
 def not_for_learning(message: BaseMessage) -> BaseMessage:
     """A copy that is marked for good as coming from a turn with `learn=False`."""
-    return message.model_copy(update={"response_metadata": message.response_metadata | {_NO_LEARNING: True}})
+    return marked(message, _NO_LEARNING)
 
 
 def teaches(message: BaseMessage) -> bool:
