@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from earmark.stores.backend import Sql, among
@@ -82,6 +83,14 @@ def containing(sql: Sql, user: str, text: str, limit: int) -> list[tuple[int, En
         " AND thread IN (SELECT key FROM threads WHERE user_id = ?) ORDER BY time DESC LIMIT ?"
     )
     return [(row[0], _entries([row[1:]])[0]) for row in sql.rows(statement, pattern, user, limit)]
+
+
+def threads_with(sql: Sql, user: str, message_id: str, time: datetime) -> list[str]:
+    """The ids of the user's threads that have this message. A fork's copy has the original's id and time."""
+    statement = (
+        "SELECT t.id FROM threads t JOIN messages m ON m.thread = t.key WHERE t.user_id = ? AND m.id = ? AND m.time = ?"
+    )
+    return [thread_id for (thread_id,) in sql.rows(statement, user, message_id, time.timestamp())]
 
 
 def has_private(sql: Sql, thread: ThreadRow) -> bool:

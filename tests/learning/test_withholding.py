@@ -213,7 +213,7 @@ def test_a_secret_in_one_excerpt_does_not_withhold_the_others_of_its_message(mem
     ("lines", "later"),
     [
         ([PLAIN, "I see.", "Can I say something off the record?", "Yes."], 60),
-        (["Off the record, hm.", "What is your password?", "biopsy22", "Thanks."], 38),
+        (["Off the record, a.", "Yes?", "Off the record, b.", "What is your password?", "biopsy22", "Thanks."], 38),
     ],
     ids=["at the thread's opening", "at the edge of what is read"],
 )
@@ -267,3 +267,19 @@ def test_a_message_can_be_taken_off_the_record_after_tool_calls(open_with, build
     talk.say(f"{PLAIN} Look it up.", "old")
     talk.say("That was off the record.", "old")
     assert ways_out(memory, reader, "biopsy") == set()
+
+
+@pytest.mark.parametrize("forks", [0, 2])
+@pytest.mark.parametrize("how", ["remove", "forget in chat"])
+def test_deleting_a_thread_frees_no_other_message_that_holds_what_was_taken_back(open_with, how, forks):
+    script = {"about a biopsy": [add("Has a biopsy booked", "health")], "Forget the": [end("biopsy", "forget")]}
+    store(ana := open_with(learner(script)).user("ana"), PLAIN, "I see.")
+    (fact,) = ana.facts()
+    threads = ["old", *(ana.fork("old") for _ in range(forks))]
+    if how == "remove":
+        ana.remove_fact(fact.id)
+    else:
+        store(ana, "Forget the biopsy at the clinic appointment.", "Done.", thread="request")
+    for thread in threads:
+        ana.delete_thread(thread)
+        assert "biopsy" not in ana.context(QUESTION)

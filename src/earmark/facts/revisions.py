@@ -17,6 +17,7 @@ EDITED = "edited"  # A new value, however little it differs from the one before.
 FORGOTTEN = "forgotten"  # An ending that the user asked for. Its fact is not recalled unasked either.
 MERGED = "merged"  # Release 0.2 could merge facts. This marks the merged text, and the endings of its parts.
 REMOVED = "removed"  # All that is left of a deleted fact. It stops an old export from bringing the fact back.
+TAKEN_BACK = (FORGOTTEN, REMOVED)
 
 DETAILS = tuple(each.name for each in fields(Details))
 _MAX_REPEATS = 10

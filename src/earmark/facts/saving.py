@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -11,10 +11,10 @@ from earmark import log
 from earmark.access import Access, Namespace, namespaces
 from earmark.facts import knowledge, revisions
 from earmark.facts.records import Record
-from earmark.facts.revisions import FORGOTTEN, MERGED, REMOVED, Revision, Revisions
+from earmark.facts.revisions import FORGOTTEN, MERGED, REMOVED, TAKEN_BACK, Revision, Revisions
 from earmark.facts.taken_back import TakenBack
 from earmark.stores import facts as stored
-from earmark.stores import preferences, queue
+from earmark.stores import preferences, queue, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
 from earmark.text.matching import BLANKS
@@ -130,8 +130,8 @@ def _revise(sql: Sql, namespace: Namespace, key: str, new: Sequence[Revision], *
 
 
 def _is_worth_keeping(history: Revisions) -> bool:
-    """A removed or imported fact is kept even with no words left, so that importing it again cannot revive it."""
-    return any(each.value is not None or each.mark == REMOVED or each.source == "imported" for each in history)
+    """A fact that was taken back or imported is kept with no words: it bars its messages, and its return in a file."""
+    return any(each.value is not None or each.mark in TAKEN_BACK or each.source == "imported" for each in history)
 
 
 def write(sql: Sql, namespace: Namespace, key: str, history: Revisions) -> None:
@@ -198,12 +198,24 @@ def retract(sql: Sql, thread: ThreadRow, message_ids: Collection[str], *, undo: 
         return (one.mark == FORGOTTEN and not undo) or gone.isdisjoint((*one.sources, (one.thread_id, one.turn_id)))
 
     def without(_: str, before: Revisions) -> Revisions:
-        return [*filter(stays, before)]
+        after = [*filter(stays, before)]
+        if before[-1].mark in TAKEN_BACK:
+            return [*_in_forks(sql, thread, [each for each in before if not stays(each)]), *after]
+        return after
 
     counts: dict[str, int] = dict.fromkeys(CATEGORIES, 0)
     for namespace in (*namespaces(thread.user, None), *namespaces(thread.user, thread.id)):
         counts[namespace.category] += rewrite(sql, namespace, without)
     return counts
+
+
+def _in_forks(sql: Sql, thread: ThreadRow, tellings: Revisions) -> Iterator[Revision]:
+    """For a fact that was taken back: a fork's copy of its message must stay withheld once the original has gone."""
+    for telling in tellings:
+        if telling.mark != FORGOTTEN and telling.message_id and telling.time:
+            holders = transcript.threads_with(sql, thread.user, telling.message_id, telling.time)
+            if holders and thread.id not in holders:
+                yield replace(_removed(telling), thread_id=holders[0])
 
 
 def copy(sql: Sql, source: ThreadRow, target: ThreadRow) -> None:

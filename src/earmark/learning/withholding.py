@@ -16,7 +16,7 @@ from langchain_core.messages import BaseMessage
 from earmark.context.notes import without_last_result
 from earmark.context.task import task_lines
 from earmark.facts.records import Facts, Record
-from earmark.facts.revisions import FORGOTTEN, REMOVED
+from earmark.facts.revisions import FORGOTTEN, TAKEN_BACK
 from earmark.facts.taken_back import TakenBack
 from earmark.learning.own_words import fold, sentences
 from earmark.learning.restating import Restated, in_thread
@@ -57,7 +57,7 @@ _MOST_REMOVED = 50  # The latest removed facts, whose echoes are looked for in o
 
 
 def taken_back(facts: Facts) -> list[Record]:
-    return facts.memo("gone", lambda: [each for each in facts.every if each.revisions[-1].mark in (FORGOTTEN, REMOVED)])
+    return facts.memo("gone", lambda: [each for each in facts.every if each.revisions[-1].mark in TAKEN_BACK])
 
 
 class _Stretch:
