@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from earmark import access, log
@@ -57,7 +58,7 @@ class Import:
         self._user = user
         self._learn = learn
         self._mergers = Mergers(database, user, learn=learn)
-        self._queued: list[Queued] = []
+        self._queued: list[tuple[str, Queued]] = []  # Each with its owner.
         self.report = ImportReport()
 
     def read(self, path: str | os.PathLike[str], progress: Progress | None, person: str | None) -> None:
@@ -110,8 +111,9 @@ class Import:
             case Lasting():
                 self._mergers.of(found.project).lasting(found.items)
             case ImportedThread():
-                outcome = self._mergers.of(found.project).conversation(found)
-                self._queued += outcome.queued
+                merger = self._mergers.of(found.project)
+                outcome = merger.conversation(found)
+                self._queued += [(merger.owner, row) for row in outcome.queued]
                 report.threads.append(outcome.thread_id)
                 report.messages += outcome.messages
                 report.left_out += found.left_out
@@ -136,10 +138,11 @@ class Import:
 
     def leave_unread(self) -> None:
         """Take off the learner's queue what this import put there. Importing again puts it back."""
-        with self._database.backend.write(self._user) as sql:
-            for row in self._queued:
-                if queue.still_wait(sql, [row]):
-                    queue.remove(sql, row.thread, row.position, row.position + 1)
+        for owner, rows in groupby(self._queued, lambda pair: pair[0]):
+            with self._database.backend.write(owner) as sql:
+                for _, row in rows:
+                    if queue.still_wait(sql, [row]):
+                        queue.remove(sql, row.thread, row.position, row.position + 1)
 
     def embed(self, progress: Progress | None) -> None:
         for owner in self._owners():

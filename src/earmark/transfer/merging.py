@@ -42,10 +42,10 @@ class Outcome(NamedTuple):
 class Merger:
     """One import into one owner's memory. `lasting` and `conversation` are each one transaction."""
 
-    def __init__(self, database: Database, user: str, moved: dict[str, str], *, learn: bool) -> None:
+    def __init__(self, database: Database, owner: str, moved: dict[str, str], *, learn: bool) -> None:
         """`moved` goes from the thread ids in an Earmark export to ours. The mergers of one import share it."""
         self._database = database
-        self._user = user
+        self.owner = owner
         self._learn = learn
         self._moved = moved
         self._altered: set[tuple[str | None, str | None]] = set()  # Messages edited or forgotten here since.
@@ -55,7 +55,7 @@ class Merger:
     def _own(self) -> dict[str, str]:
         """The user's threads, by origin."""
         with self._database.backend.read() as sql:
-            owned = threads.of_user(sql, self._user)
+            owned = threads.of_user(sql, self.owner)
             once_empty = {fingerprint("earmark", thread.id): thread.id for thread in owned}
             return once_empty | {origin_of(sql, thread): thread.id for thread in owned}
 
@@ -63,7 +63,7 @@ class Merger:
     def _taught(self) -> dict[str, set[tuple[str | None, str | None]]]:
         """By category: the thread and message ids of the messages that have taught something."""
         with self._database.backend.read() as sql:
-            loaded = knowledge.load_each(sql, access.namespaces(self._user, None))
+            loaded = knowledge.load_each(sql, access.namespaces(self.owner, None))
         return {
             namespace.category: {(each.thread_id, each.message_id) for history in items.values() for each in history}
             for namespace, items in loaded.items()
@@ -71,15 +71,15 @@ class Merger:
 
     def thread_id(self, sql: Sql, origin: str) -> str:
         """Callers choose thread ids freely, so even a derived one may be taken."""
-        derived = (str(uuid5(_NAMESPACE, ascii((self._user, origin, attempt)))) for attempt in count())
+        derived = (str(uuid5(_NAMESPACE, ascii((self.owner, origin, attempt)))) for attempt in count())
         return self._own.get(origin) or next(
             each
             for each in derived
-            if not (taken := threads.find(sql, each)) or (taken.user, taken.origin) == (self._user, origin)
+            if not (taken := threads.find(sql, each)) or (taken.user, taken.origin) == (self.owner, origin)
         )
 
     def lasting(self, items: Items) -> None:
-        with self._database.backend.write(self._user) as sql:
+        with self._database.backend.write(self.owner) as sql:
             self._merge_items(sql, None, items)
 
     def conversation(self, given: ImportedThread) -> Outcome:
@@ -88,10 +88,10 @@ class Merger:
             while not given.native and (divergence := self._divergence(sql, self.thread_id(sql, origin), given)):
                 origin = fingerprint(origin, divergence)
             thread_id = self.thread_id(sql, origin)
-        with database.locks.hold(thread_id), database.backend.write(self._user) as sql:
+        with database.locks.hold(thread_id), database.backend.write(self.owner) as sql:
             new = threads.find(sql, thread_id) is None
             given = self._without_taken_back(sql, thread_id, given)
-            thread = database.open_thread(sql, self._user, thread_id, given.scope)
+            thread = database.open_thread(sql, self.owner, thread_id, given.scope)
             if new:
                 thread.origin, thread.title = origin, edits.title_of(given.title)
                 thread.name = self._free_name(sql, given.name)
@@ -109,13 +109,13 @@ class Merger:
     def _without_taken_back(self, sql: Sql, thread_id: str, given: ImportedThread) -> ImportedThread:
         # Any time after `now` counts as old.
         now, times = utc(datetime.min) if given.undated else self._database.now(), [each.time for each in given.entries]
-        kept = {each.message.id: each for each in returning.dated(sql, self._user, given.entries, now)}
+        kept = {each.message.id: each for each in returning.dated(sql, self.owner, given.entries, now)}
         if undone := {each.message.id for each in given.entries} - kept.keys():
             self._altered |= {(thread_id, each) for each in undone}
             receipts = {id_: each for id_, each in given.receipts.items() if id_ in kept}
             given = replace(given, title="", times=None, changes=[], receipts=receipts)
         blanked = [each for each in given.entries if each.message.id in kept and kept[each.message.id] != each]
-        if needle := returning.forgotten(sql, self._user, now)(
+        if needle := returning.forgotten(sql, self.owner, now)(
             blanked[0].time if blanked else min(times, default=None)
         ):
             given = replace(
@@ -141,7 +141,7 @@ class Merger:
         if not (wanted := storable(wanted or "").strip()):
             return None
         name = wanted = checked_name(wanted[:MAX_LENGTH], "a thread's name")[:MAX_LENGTH]
-        while threads.named(sql, self._user, name):
+        while threads.named(sql, self.owner, name):
             name = f"{wanted[: MAX_LENGTH - 10]} ({next(self._numbers.setdefault(wanted, count(2)))})"
         return name
 
@@ -183,14 +183,14 @@ class Merger:
 
     def _queue_unread(self, sql: Sql, thread: ThreadRow, ids: set[str]) -> None:
         """A message that waited for the learner when it was exported waits here too, unless it has been read here."""
-        queued, for_model = queue.of_thread(sql, thread), self._database.learners.uses_model(self._user)
+        queued, for_model = queue.of_thread(sql, thread), self._database.learners.uses_model(self.owner)
         for entry in sorted(transcript.by_ids(sql, thread, [*ids]), key=lambda each: each.position):
             if entry.position not in queued:
                 intake.enqueue(self._database, sql, thread, entry, late=True, for_model=for_model)
 
     def _merge_items(self, sql: Sql, thread_id: str | None, given: Items) -> None:
-        since = returning.forgotten(sql, self._user, self._database.now())
-        for namespace in access.namespaces(self._user, thread_id):
+        since = returning.forgotten(sql, self.owner, self._database.now())
+        for namespace in access.namespaces(self.owner, thread_id):
             for key, theirs in given.get(namespace.category, {}).items():
                 # A revision that forgetting emptied keeps its time, and so is not brought back.
                 held, name = (
@@ -211,12 +211,12 @@ class Merger:
                     and (each.thread_id, each.message_id) not in self._altered
                 ]
                 latest = max((each.order for each in wanted), default=0)
-                queue.next_said(sql, self._user, min(latest, _LATEST_ORDER))  # What is said here next comes after it.
+                queue.next_said(sql, self.owner, min(latest, _LATEST_ORDER))  # What is said here next comes after it.
                 if namespace.category == "facts":
                     self._merge_fact(sql, namespace, key, wanted, is_new=not held)
                 else:
                     proposal = Proposal("preferences", key, wanted, lasting=thread_id is None, late=True)
-                    saving.apply(sql, access.Access(self._user, thread_id), [proposal])
+                    saving.apply(sql, access.Access(self.owner, thread_id), [proposal])
 
     def _merge_fact(self, sql: Sql, place: access.Namespace, key: str, given: Revisions, *, is_new: bool) -> None:
         if any(each.value is not None and not each.about for each in given):  # It is from release 0.1 or 0.2.
@@ -225,7 +225,7 @@ class Merger:
             given = upgraded(given, self._database.now())
         if not given:
             return
-        reach = access.Access(self._user, place.thread_id)
+        reach = access.Access(self.owner, place.thread_id)
         saving.apply(sql, reach, [Proposal("facts", key, given, lasting=place.thread_id is None, late=True)])
         new = knowledge.record(sql, place, key)
         # Another database gives its own id to a fact on the same topic. But a person may have two jobs.
@@ -244,7 +244,7 @@ class Merger:
 
     def _learn_from(self, sql: Sql, thread: ThreadRow, ids: set[str], *, undated: bool) -> None:
         """From the stored messages, not the file's: they may have been imported before, and text forgotten since."""
-        queued, for_model = queue.of_thread(sql, thread), self._database.learners.uses_model(self._user)
+        queued, for_model = queue.of_thread(sql, thread), self._database.learners.uses_model(self.owner)
         for entry in chain.from_iterable(transcript.pages(sql, thread)):
             source = (thread.id, entry.message.id)
             is_unread = entry.message.type == "human" and entry.message.id in ids and entry.position not in queued
