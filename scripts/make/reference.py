@@ -14,8 +14,8 @@ from typing import Any
 
 import earmark
 from earmark import middleware, testing
+from earmark.cli.arguments import build_parser
 from earmark.cli.chat.slash_commands import help_text
-from earmark.cli.main import build_parser
 from earmark.history.forgetting import Removed
 from earmark.learning.passes import Consolidation
 from earmark.mcp_server import build_server

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 import pytest
 
 from earmark import Memory
-from earmark.cli.main import SUBCOMMANDS
+from earmark.cli.arguments import SUBCOMMANDS
 from earmark.environment import load_tools
 from terminal import COMMAND, earmark
 
@@ -35,7 +35,8 @@ def facts(*options):
 def test_help_loads_no_heavy_library():
     code = """
 import contextlib, sys
-from earmark.cli.main import SUBCOMMANDS, main
+from earmark.cli.arguments import SUBCOMMANDS
+from earmark.cli.main import main
 for words in [[], *([name] for name in SUBCOMMANDS)]:
     with contextlib.suppress(SystemExit):
         main([*words, "--help"])

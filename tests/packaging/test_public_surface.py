@@ -14,7 +14,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 import earmark
 from earmark import middleware, testing
-from earmark.cli.main import build_parser
+from earmark.cli.arguments import build_parser
 from earmark.graph import studio
 from earmark.nodes.memory_tools import make_memory_tools
 from earmark.nodes.run import Turn

@@ -3,8 +3,6 @@
 import socket
 import threading
 from contextlib import contextmanager
-from importlib import import_module
-from importlib.util import find_spec
 
 import httpx
 import openai
@@ -84,9 +82,8 @@ def model():
 def serve(model):
     @contextmanager
     def serving(memory, rate=1000):
-        build_mcp = import_module("earmark.mcp_server").build_server if find_spec("mcp") else None
         chat = ChatOpenAI(model="scripted-stand-in", base_url=model.url, api_key="none", stream_usage=True)
-        app = server_app(memory, ChosenModel(chat, "stand-in"), rate=rate, build_mcp=build_mcp)
+        app = server_app(memory, ChosenModel(chat, "stand-in"), rate=rate)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none"))
         with socket.create_server(("127.0.0.1", 0)) as listener:
             thread = threading.Thread(target=server.run, args=[[listener]])

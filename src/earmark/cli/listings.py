@@ -12,12 +12,14 @@ from langchain_core.messages import BaseMessage
 
 from earmark.cli.terminal import one_line
 from earmark.context.task import FIELDS, task_lines
-from earmark.errors import UsageError
+from earmark.errors import NotFoundError, UsageError
 from earmark.facts.revisions import holds_at
 from earmark.text.messages import calls_of, role_of, text_of
 from earmark.types import Fact, Preference, Task, Thread
+from earmark.user import UserMemory
 
 _SHORT_ID = 8
+_MIN_PREFIX = 4
 _SOURCES = {
     "user": "said",
     "model": "noted by the model",
@@ -51,15 +53,28 @@ def label(thread: Thread) -> str:
     return thread.name or (thread.id[:_SHORT_ID] if len(thread.id) > 4 * _SHORT_ID else thread.id)
 
 
+def find_thread(user: UserMemory, wanted: str) -> Thread:
+    """By name, by id, or by the start of an id."""
+    try:
+        return user.thread(wanted)
+    except NotFoundError:
+        found = [each for each in user.threads() if len(wanted) >= _MIN_PREFIX and each.id.startswith(wanted)]
+        if not found:
+            raise
+    if len(found) > 1:
+        raise UsageError(f"{len(found)} threads have an id that starts with {wanted!r}: give more of it")
+    return found[0]
+
+
 def as_json(value: object) -> str:
     """ASCII only, so that no stored text can act on a terminal."""
     return json.dumps(value, indent=2, default=_plain)
 
 
 def _plain(value: Any) -> object:
-    return (
-        value.isoformat() if isinstance(value, date) else f"{value:f}" if isinstance(value, Decimal) else asdict(value)
-    )
+    if isinstance(value, date):
+        return value.isoformat()
+    return f"{value:f}" if isinstance(value, Decimal) else asdict(value)
 
 
 def columns(rows: Sequence[Sequence[str]], indent: str = "") -> str:
@@ -72,9 +87,8 @@ def thread_table(threads: Sequence[Thread], *, current: str | None = None) -> st
     """The chat, which gives its `current` thread, has no use for whole ids."""
     if not threads:
         return "No threads yet."
-    rows = [
-        ["THREAD", "LAST USED", "MESSAGES", "BEGINS"] if current else ["ID", "NAME", "LAST USED", "MESSAGES", "BEGINS"]
-    ]
+    headings = ["THREAD"] if current else ["ID", "NAME"]
+    rows = [[*headings, "LAST USED", "MESSAGES", "BEGINS"]]
     for each in threads:
         names = [label(each) + (" *" if each.id == current else "")] if current else [each.id, each.name or "-"]
         title = ("" if each.scope == "user" else "(incognito) ") + each.title
@@ -82,11 +96,10 @@ def thread_table(threads: Sequence[Thread], *, current: str | None = None) -> st
     return columns(rows)
 
 
-def tasks_text(tasks: Iterable[Task], labels: Mapping[str, str]) -> str:
-    """`labels` has each thread's label, by id."""
+def tasks_text(tasks: Iterable[Task], user: UserMemory) -> str:
     lines = []
     for task in tasks:
-        lines.append(one_line(f"Thread {labels[task.thread_id]}, changed {_when(task.updated)}"))
+        lines.append(one_line(f"Thread {label(user.thread(task.thread_id))}, changed {_when(task.updated)}"))
         lines += [f"  {one_line(line)}" for line in task_lines({key: getattr(task, key) for key in FIELDS})]
     return "\n".join(lines)
 

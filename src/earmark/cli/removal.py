@@ -2,18 +2,15 @@
 
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from earmark.cli.answers import Lines
 from earmark.cli.terminal import notice, one_line, show
 from earmark.errors import UsageError
-
-if TYPE_CHECKING:
-    from earmark.history.forgetting import Removed
-    from earmark.user import UserMemory
+from earmark.history.forgetting import Removed
+from earmark.user import UserMemory
 
 
-def _by_place(result: "Removed") -> str:
+def _by_place(result: Removed) -> str:
     return ", ".join(f"{place.replace('_', ' ')} {count:,}" for place, count in result.items())
 
 
@@ -22,7 +19,7 @@ def require_consent(question: str, *, yes: bool) -> None:
         raise UsageError("nothing was changed: answer yes, or pass --yes")
 
 
-def show_matches(user: "UserMemory", text: str) -> bool:
+def show_matches(user: UserMemory, text: str) -> bool:
     """Return whether there are any."""
     found = user.forget(text, dry_run=True)
     show(f"Found in: {_by_place(found)}" if found else "No match.")
@@ -31,7 +28,7 @@ def show_matches(user: "UserMemory", text: str) -> bool:
     return bool(found)
 
 
-def remove(action: Callable[[], "Removed"]) -> bool:
+def remove(action: Callable[[], Removed]) -> bool:
     """Return whether the disk is clean of it too."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # It repeats `remaining`.

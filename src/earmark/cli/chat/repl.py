@@ -10,9 +10,9 @@ from earmark.cli.chat.keyboard import Keyboard
 from earmark.cli.chat.loop import Loop
 from earmark.cli.chat.screen import Screen, TerminalScreen
 from earmark.cli.chat.session import Graph, NoGraphError, Session
-from earmark.cli.chat.thread import find_thread
-from earmark.cli.listings import label
-from earmark.cli.settings import open_user
+from earmark.cli.listings import find_thread, label
+from earmark.cli.opening import open_user
+from earmark.context.budget import Budget
 from earmark.environment import load_tools
 from earmark.errors import EarmarkError, NotFoundError
 from earmark.memory import Memory, database_of
@@ -22,6 +22,8 @@ from earmark.user import UserMemory, owner_of
 
 
 def chat(args: argparse.Namespace) -> int:
+    if args.budget is not None:
+        Budget(args.budget)  # Refuses a bad one before anything is opened.
     interactive = bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
     screen = TerminalScreen() if interactive else Screen()
     # The loop closes first, so that nothing is running when the model and the database close.

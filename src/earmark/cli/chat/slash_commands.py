@@ -10,8 +10,7 @@ from langchain_core.messages import HumanMessage
 from earmark.cli import listings, pages
 from earmark.cli.chat.receipts import receipt_text
 from earmark.cli.chat.session import Session
-from earmark.cli.chat.thread import find_thread
-from earmark.cli.listings import label, remembered
+from earmark.cli.listings import find_thread, label, remembered
 from earmark.cli.removal import remove, show_matches
 from earmark.cli.terminal import counted, one_line
 from earmark.context import task as rules
@@ -188,9 +187,8 @@ def _task(session: Session, argument: str) -> None:
     session.screen.show("\n".join(rules.task_lines(task)) or "No task.")
     if not (argument or session.conversation.incognito):
         others = [each for each in session.user.tasks() if each.thread_id != session.conversation.id]
-        labels = {each.thread_id: label(session.everywhere.thread(each.thread_id)) for each in others}
         if others:
-            session.screen.show(f"\nUnfinished in other threads:\n{listings.tasks_text(others, labels)}")
+            session.screen.show(f"\nUnfinished in other threads:\n{listings.tasks_text(others, session.everywhere)}")
 
 
 def _edited_task(task: Json, argument: str) -> Json:

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from earmark.access import Access
 from earmark.cli.listings import remembered
-from earmark.errors import NotFoundError, UsageError
 from earmark.facts import knowledge
 from earmark.facts.revisions import Revision
 from earmark.history import changes
@@ -17,21 +16,6 @@ from earmark.stores.threads import ThreadRow
 from earmark.text.messages import text_of
 from earmark.types import Entry, Json, Thread
 from earmark.user import UserMemory, owner_of
-
-_MIN_PREFIX = 4
-
-
-def find_thread(user: UserMemory, wanted: str) -> Thread:
-    """By name, by id, or by the start of an id."""
-    try:
-        return user.thread(wanted)
-    except NotFoundError:
-        found = [each for each in user.threads() if len(wanted) >= _MIN_PREFIX and each.id.startswith(wanted)]
-        if not found:
-            raise
-    if len(found) > 1:
-        raise UsageError(f"{len(found)} threads have an id that starts with {wanted!r}: give more of it")
-    return found[0]
 
 
 class ChatThread:

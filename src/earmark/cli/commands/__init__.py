@@ -1,1 +1,1 @@
-"""One module for each subcommand."""
+"""What each subcommand does. Their flags are in cli/arguments.py."""

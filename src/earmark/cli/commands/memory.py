@@ -2,58 +2,36 @@
 
 import argparse
 from functools import partial
-from typing import TYPE_CHECKING
 
+from earmark.cli import listings, pages
+from earmark.cli.opening import open_user
 from earmark.cli.removal import remove, require_consent, show_matches
-from earmark.cli.settings import add_memory_options, open_user
 from earmark.cli.terminal import counted, notice, one_line, progress_line, show
 from earmark.errors import UsageError
-
-if TYPE_CHECKING:
-    from earmark.user import UserMemory
+from earmark.learning import timing
+from earmark.memory import database_of
+from earmark.models.chat.choose import is_model_configured, open_model
+from earmark.types import Fact
+from earmark.user import UserMemory, owner_of
 
 _TOO_SMALL = "--consolidate needs a strong model, not the small local one: give --model, or set EARMARK_MODEL"
 _ACTIONS = ("pages", "page", "end", "learning", "flush", "remove", "forget", "erase", "reindex", "consolidate")
-_GOES_WITH = {"model": ("consolidate", "flush"), "dry_run": ("forget",), "reason": ("end",)}
-_GOES_WITH |= dict.fromkeys(("since", "until"), ("page",))
+_GOES_WITH = {
+    "model": ("consolidate", "flush"),
+    "dry_run": ("forget",),
+    "reason": ("end",),
+    "since": ("page",),
+    "until": ("page",),
+}
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--history", action="store_true", help="also list what was replaced or ended")
-    parser.add_argument("--at", metavar="DATE", help="list what was known at a local date or time")
-    parser.add_argument("--json", action="store_true", help="list as JSON")
-    action = parser.add_mutually_exclusive_group()
-    action.add_argument("--pages", action="store_true", help="list the pages of facts")
-    action.add_argument("--page", metavar="NAME", help="show one page, with the total of its amounts")
-    action.add_argument("--end", metavar="ID", help="end a fact, and keep it in the history")
-    action.add_argument("--learning", action="store_true", help="show what waits, what was learned, and the cost")
-    action.add_argument("--flush", action="store_true", help="have the learner read what waits, now")
-    action.add_argument("--remove", metavar="ID", help="delete one fact and its history")
-    action.add_argument("--forget", metavar="TEXT", help="remove a text from everywhere, after showing the matches")
-    action.add_argument("--erase", action="store_true", help="delete everything of this user's")
-    action.add_argument("--reindex", action="store_true", help="embed every user's messages again")
-    action.add_argument("--consolidate", action="store_true", help="have a model read all that no model has read")
-    parser.add_argument("--model", help="with --flush or --consolidate: the model to ask, in place of the usual one")
-    parser.add_argument("--since", metavar="DATE", help="with --page: the first day")
-    parser.add_argument("--until", metavar="DATE", help="with --page: the last day")
-    parser.add_argument("--reason", help="with --end: done (the default), cancelled, changed or wrong")
-    parser.add_argument("--dry-run", action="store_true", help="with --forget: only show the matches")
-    parser.add_argument("-y", "--yes", action="store_true", help="do not ask before --forget or --erase")
-    add_memory_options(parser)
-
-
-def run(args: argparse.Namespace) -> int:
+def memory(args: argparse.Namespace) -> int:
     chosen = {name for name, value in vars(args).items() if value is not None and value is not False}
     for option, actions in _GOES_WITH.items():
         if option in chosen and chosen.isdisjoint(actions):
             raise UsageError(f"--{option.replace('_', '-')} goes only with --{' or --'.join(actions)}")
     if not (chosen.isdisjoint(_ACTIONS) or chosen.isdisjoint(("history", "at", "json"))):
         raise UsageError("--history, --at and --json are for listing: leave them out")
-    from earmark.cli import pages
-    from earmark.learning import timing
-    from earmark.memory import database_of
-    from earmark.user import owner_of
-
     with open_user(args, to_learn=args.flush) as (memory, user):
         if args.forget is not None:
             return _forget(user, args)
@@ -86,9 +64,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _consolidate(user: "UserMemory", name: str | None) -> None:
-    from earmark.models.chat.choose import is_model_configured, open_model
-
+def _consolidate(user: UserMemory, name: str | None) -> None:
     if not is_model_configured(name):
         raise UsageError(_TOO_SMALL)  # Before the small local model is downloaded for nothing.
     with open_model(name) as model:
@@ -102,7 +78,7 @@ def _consolidate(user: "UserMemory", name: str | None) -> None:
     show(f"Turns read: {done.turns}. Model calls: {done.calls}.{refused}" if done.turns else "Nothing is new.")
 
 
-def _forget(user: "UserMemory", args: argparse.Namespace) -> int:
+def _forget(user: UserMemory, args: argparse.Namespace) -> int:
     found = show_matches(user, args.forget)
     if args.dry_run:
         return 0
@@ -113,10 +89,7 @@ def _forget(user: "UserMemory", args: argparse.Namespace) -> int:
     return 0 if remove(lambda: user.forget(args.forget)) else 1
 
 
-def _list(user: "UserMemory", args: argparse.Namespace) -> None:
-    from earmark.cli import listings, pages
-    from earmark.types import Fact
-
+def _list(user: UserMemory, args: argparse.Namespace) -> None:
     if args.pages or args.page is not None:
         period = (None if each is None else pages.day(each) for each in (args.since, args.until))
         show(pages.pages_text(user) if args.pages else pages.page_text(user, args.page, *period))

@@ -1,8 +1,7 @@
 """The web applications."""
 
-from collections.abc import Callable
 from importlib.metadata import version
-from typing import Any
+from importlib.util import find_spec
 
 from fastapi import FastAPI
 
@@ -33,25 +32,17 @@ def rest_app(memory: Memory, *, max_body_size: int | None = None) -> FastAPI:
     return app
 
 
-def server_app(
-    memory: Memory,
-    chosen: ChosenModel,
-    *,
-    budget: int | None = None,
-    rate: int,
-    build_mcp: Callable[..., Any] | None = None,
-) -> FastAPI:
-    """What `earmark serve` serves. `build_mcp` is `mcp_server.build_server`, where that extra is installed."""
+def server_app(memory: Memory, chosen: ChosenModel, *, budget: int | None = None, rate: int) -> FastAPI:
+    """What `earmark serve` serves."""
     from earmark.web.completions import answering
     from earmark.web.completions import routes as completions
 
     app = rest_app(memory)
     app.state.assistant = answering.Assistant(memory, chosen, budget)
     app.include_router(completions.router, prefix="/v1")
-    if build_mcp:
+    if find_spec("mcp"):  # An extra of its own, since it cannot be installed everywhere.
         from earmark.web.api import mcp
 
-        app.state.build_mcp = build_mcp
         app.include_router(mcp.router)
     app.add_middleware(KeyCheck, database=database_of(memory), rate=rate)
 

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Request, Response
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.types import Receive, Scope, Send
 
+from earmark.mcp_server import build_server
 from earmark.web.api.users import User
 
 router = APIRouter()
@@ -13,7 +14,7 @@ _ANY_HOST = TransportSecuritySettings(enable_dns_rebinding_protection=False)  # 
 @router.post("/mcp", operation_id="mcp")
 def mcp(request: Request, user: User, project: str | None = None) -> Response:
     """The tools of `earmark mcp`, over MCP's Streamable HTTP."""
-    server = request.app.state.build_mcp(request.app.state.memory, user.id, project=project)
+    server = build_server(request.app.state.memory, user.id, project=project)
     server.streamable_http_app(stateless_http=True, json_response=True, transport_security=_ANY_HOST)
 
     class Handover(Response):

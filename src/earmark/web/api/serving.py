@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
@@ -28,7 +27,6 @@ class Settings:
     model: str | None
     budget: int | None
     rate: int
-    build_mcp: Callable[..., Any] | None
 
 
 @contextmanager
@@ -40,7 +38,7 @@ def _opened(settings: Settings, notify: Callable[[str], None]) -> Iterator[FastA
         with database_of(memory).backend.read() as sql:
             if not keys.every(sql):
                 notify("There are no keys yet. Make one with: earmark keys add --user ID")
-        yield server_app(memory, chosen, budget=settings.budget, rate=settings.rate, build_mcp=settings.build_mcp)
+        yield server_app(memory, chosen, budget=settings.budget, rate=settings.rate)
 
 
 def _worker_app(settings: Settings) -> FastAPI:

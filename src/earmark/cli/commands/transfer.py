@@ -1,36 +1,24 @@
-"""`earmark import`"""
+"""`earmark import` and `earmark export`."""
 
 import argparse
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from earmark.cli.answers import Lines
-from earmark.cli.settings import add_memory_options, open_user
+from earmark.cli.opening import open_user
 from earmark.cli.terminal import counted, notice, one_line, progress_line, show
-
-if TYPE_CHECKING:
-    from earmark.transfer.importing import Import, ImportReport
+from earmark.memory import database_of
+from earmark.stores import owners
+from earmark.transfer import exporting
+from earmark.transfer.importing import Import, ImportReport
+from earmark.user import owner_of
 
 _LISTED = 10  # Places, for each reason.
 _SAFE_TO_STOP = " (keyword search works already; Ctrl-C stops this safely)"
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", help="an export from Earmark or another product, or messages: a file, zip or folder")
-    parser.add_argument("--learn", action="store_true", help="save what you state in the chats, and their memories")
-    parser.add_argument("--person", metavar="ID", help="whose to take, if the files hold several people's")
-    parser.add_argument("--no-embed", action="store_true", help="index by keyword only, and embed later")
-    parser.add_argument("-y", "--yes", action="store_true", help="do not ask before a model reads for --learn")
-    add_memory_options(parser)
-
-
-def run(args: argparse.Namespace) -> int:
-    from earmark.memory import database_of
-    from earmark.transfer.importing import Import
-    from earmark.user import owner_of
-
+def import_(args: argparse.Namespace) -> int:
     with open_user(args, to_learn=args.learn) as (memory, user):
         job = Import(database_of(memory), owner_of(user), learn=args.learn)
         may_learn = _read_and_ask(job, args)
@@ -48,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _read_and_ask(job: "Import", args: argparse.Namespace) -> bool:
+def _read_and_ask(job: Import, args: argparse.Namespace) -> bool:
     """Return whether the learner may read the messages."""
     agreed = args.yes or not (sys.stdin and sys.stdin.isatty())
     try:
@@ -68,7 +56,7 @@ def _read_and_ask(job: "Import", args: argparse.Namespace) -> bool:
     return agreed
 
 
-def _lines(report: "ImportReport") -> Iterator[str]:
+def _lines(report: ImportReport) -> Iterator[str]:
     yield (
         f"Imported {counted(report.messages, 'message')}: {counted(len(report.added), 'new thread')},"
         f" {len(report.updated):,} updated, {report.unchanged:,} already here."
@@ -87,3 +75,19 @@ def _lines(report: "ImportReport") -> Iterator[str]:
         yield from (f"Skipped {place}: {reason}." for place in each_place[:_LISTED])
         if len(each_place) > _LISTED:
             yield f"Skipped {len(each_place) - _LISTED:,} more: {reason}."
+
+
+def export(args: argparse.Namespace) -> int:
+    as_markdown = None if args.format is None else args.format == "markdown"
+    with open_user(args) as (memory, user):
+        thread_id = None if args.thread is None else user.thread(args.thread).id
+        with database_of(memory).backend.read() as sql:
+            has_projects = len(owners.with_projects(sql, owner_of(user))) > 1
+        if not (has_projects or user.threads() or user.history()):
+            notice(one_line(f"earmark: warning: user {user.id!r} has nothing saved here: check --user and --db"))
+        if args.path == "-":
+            exporting.to_stream(database_of(memory), owner_of(user), sys.stdout.buffer, thread_id, bool(as_markdown))
+        else:
+            exporting.to_file(database_of(memory), owner_of(user), args.path, thread_id, as_markdown)
+            notice(one_line(f"Wrote {args.path}"))
+    return 0
