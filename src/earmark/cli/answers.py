@@ -15,7 +15,8 @@ class Lines:
 
     def read(self) -> str | None:
         """None at the end of the input."""
-        line, self._held = self._held or (sys.stdin.readline() if sys.stdin else ""), None
+        line = self._held or (sys.stdin.readline() if sys.stdin else "")
+        self._held = None
         return line.removeprefix("\ufeff") or None
 
     def ask(self, question: str) -> str | None:

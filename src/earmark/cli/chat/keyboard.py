@@ -1,10 +1,9 @@
 """Reading from a person at a terminal, with line editing, history and completion."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 
 from prompt_toolkit import PromptSession
-from prompt_toolkit.completion import CompleteEvent, Completer, Completion
-from prompt_toolkit.document import Document
+from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
@@ -14,22 +13,11 @@ from earmark.cli.terminal import inert, notice
 from earmark.text.ids import storable
 
 
-class _Commands(Completer):
-    def __init__(self, summaries: Mapping[str, str]) -> None:
-        self._summaries = summaries
-
-    def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterable[Completion]:
-        typed = document.text_before_cursor
-        for name, summary in self._summaries.items():
-            if typed and name.startswith(typed):
-                yield Completion(name, -len(typed), display_meta=summary)
-
-
 class Keyboard(Lines):
     def __init__(self, conversation: Callable[[], ChatThread], commands: Mapping[str, str]) -> None:
         super().__init__()
         self._conversation = conversation
-        self._completer = _Commands(commands)
+        self._completer = WordCompleter([*commands], meta_dict=commands, sentence=True)
         self._unsaved: list[str] = []  # An incognito thread's history.
         self._keys = KeyBindings()
         self._keys.add("escape", "enter")(_new_line)

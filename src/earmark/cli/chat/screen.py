@@ -12,17 +12,14 @@ from rich.segment import Segment, Segments
 from rich.spinner import Spinner
 from rich.text import Text
 
-from earmark.cli.terminal import inert, notice, one_line, show
+from earmark.cli.terminal import inert, notice, one_line
 
 # Rich's own parser reads HTML and then drops it, which would turn List<String> into List.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
 
 
 class Screen:
-    """Replies and command output go to stdout, and notices to stderr."""
-
-    def show(self, text: str) -> None:
-        show(text)
+    """Replies go to stdout, and notices to stderr."""
 
     def notice(self, text: str) -> None:
         notice(text)

@@ -1,7 +1,7 @@
 """The chat's slash commands."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from earmark.cli.chat.receipts import receipt_text
 from earmark.cli.chat.session import Session
 from earmark.cli.listings import find_thread, label, remembered
 from earmark.cli.removal import remove, show_matches
-from earmark.cli.terminal import counted, one_line
+from earmark.cli.terminal import counted, one_line, show
 from earmark.context import task as rules
 from earmark.errors import NotFoundError, UsageError
 from earmark.text.messages import text_of
@@ -22,12 +22,26 @@ _COMMAND = re.compile(r"(/[\w?-]*)(?:\s+(.*))?", re.DOTALL)  # A path such as /e
 _ALIASES = {"/quit": "/exit", "/?": "/help", "/": "/help"}
 _LISTED = 20
 
+_Run = Callable[[Session, str], None]  # It gets what was typed after the command's name.
+
 
 class Command(NamedTuple):
-    run: Callable[[Session, str], None]
+    run: _Run
     argument: str  # Empty if it takes none, and in brackets if it is optional.
     summary: str
-    options: tuple[tuple[str, str], ...] = ()
+    options: Mapping[str, str]  # Its other forms, each with its summary.
+
+
+COMMANDS: dict[str, Command] = {}  # In the order of this file, which /help follows.
+
+
+def _command(usage: str, summary: str, options: Mapping[str, str] | None = None) -> Callable[[_Run], _Run]:
+    def register(run: _Run) -> _Run:
+        name, _, argument = usage.partition(" ")
+        COMMANDS[name] = Command(run, argument, summary, options or {})
+        return run
+
+    return register
 
 
 def handle(session: Session, line: str) -> None:
@@ -40,13 +54,14 @@ def handle(session: Session, line: str) -> None:
         hint = "".join(f"did you mean {each}? " for each in get_close_matches(name[:20], COMMANDS, 1, 0.7))
         raise UsageError(f"unknown command {one_line(name, 40)}: {hint}/help lists the commands")
     command = COMMANDS[name]
-    if (argument and not command.argument) or (not argument and command.argument[:1].isalpha()):
+    needs_argument = command.argument and not command.argument.startswith("[")
+    if (argument and not command.argument) or (needs_argument and not argument):
         raise _usage(name)
     command.run(session, argument)
 
 
 def _usage(name: str) -> UsageError:
-    forms = [COMMANDS[name].argument, *(form for form, _ in COMMANDS[name].options)]
+    forms = [COMMANDS[name].argument, *COMMANDS[name].options]
     return UsageError("write " + " or ".join(f"{name} {form}".strip() for form in forms))
 
 
@@ -76,60 +91,71 @@ def announce(session: Session) -> None:
         session.screen.notice("Incognito: this thread is stored, but neither reads nor feeds long-term memory.")
 
 
+@_command("/new", "start a new thread")
 def _new(session: Session, _: str) -> None:
     session.enter(None)
     session.screen.notice("New thread.")
     announce(session)
 
 
+@_command("/save NAME", "name this thread (every turn is stored anyway)")
 def _save(session: Session, name: str) -> None:
     session.conversation.create()
     session.user.name_thread(session.conversation.id, name)
-    session.screen.show(f"Saved as {name!r}.")
+    show(f"Saved as {name!r}.")
 
 
+@_command("/load NAME", "go to a thread, by name or id")
 def _load(session: Session, name: str) -> None:
     session.enter(find_thread(session.user, name))
     announce(session)
 
 
+@_command("/list [--all]", "list the recent and the named threads, or all")
 def _list(session: Session, argument: str) -> None:
     if argument not in ("", "--all"):
         raise _usage("/list")
     threads = session.user.threads()
     shown = [each for index, each in enumerate(threads) if argument or index < _LISTED or each.name]
-    session.screen.show(listings.thread_table(shown, current=session.conversation.id))
+    show(listings.thread_table(shown, current=session.conversation.id))
     if len(shown) < len(threads):
-        session.screen.show(f"and {len(threads) - len(shown):,} older ones with no name: /list --all")
+        show(f"and {len(threads) - len(shown):,} older ones with no name: /list --all")
 
 
+@_command("/pref [KEY=VALUE]", "save a preference, or list those in force", {"--remove KEY": "go back to the default"})
 def _pref(session: Session, argument: str) -> None:
     conversation, (option, rest) = session.conversation, _option(argument)
     if not argument:
         rows = [[f"{key} = {each['value']}", f"({each['source']})"] for key, each in conversation.preferences().items()]
-        session.screen.show(listings.columns(rows))
+        show(listings.columns(rows))
     elif option == "--remove" and rest:
         conversation.memory.remove_preference(rest)
-        session.screen.show(f"Removed the preference {rest}.")
+        show(f"Removed the preference {rest}.")
     elif not option and (match := re.fullmatch(r"([^\s=]*)(?:\s*=|\s)(.*)", rest, re.DOTALL)):
         saved = conversation.to_change().set_preference(match[1], match[2])
-        session.screen.show(remembered(f"{saved.key} = {saved.value}", lasting=not conversation.incognito))
+        show(remembered(f"{saved.key} = {saved.value}", lasting=not conversation.incognito))
     else:
         raise _usage("/pref")
 
 
+@_command("/remember TEXT", "save a fact")
 def _remember(session: Session, text: str) -> None:
     fact = session.conversation.to_change().remember(text)
-    session.screen.show(remembered(fact.text, lasting=not session.conversation.incognito))
+    show(remembered(fact.text, lasting=not session.conversation.incognito))
     for old in fact.replaced:
-        session.screen.show(f"No longer current: {one_line(old, 200)}")
+        show(f"No longer current: {one_line(old, 200)}")
 
 
+@_command(
+    "/memory [--history]",
+    "show what is remembered, and where it came from",
+    {"--at DATE": "show what was known then", "--remove ID": "delete one fact and its history"},
+)
 def _memory(session: Session, argument: str) -> None:
     option, rest = _option(argument)
     if option == "--remove" and rest:
         session.conversation.memory.remove_fact(rest)
-        session.screen.show("Removed the fact. The messages that it came from stay; /forget reaches those.")
+        show("Removed the fact. The messages that it came from stay; /forget reaches those.")
         return
     if not (argument in ("", "--history") or (option == "--at" and rest)):
         raise _usage("/memory")
@@ -137,37 +163,43 @@ def _memory(session: Session, argument: str) -> None:
     records = listings.selected(session.up_to_date().history(), at, history=option == "--history")
     if session.conversation.incognito:
         session.screen.notice("Incognito: this is only what this thread holds.")
-    session.screen.show(listings.memory_text(records, session.user.threads()))
+    show(listings.memory_text(records, session.user.threads()))
 
 
+@_command("/pages", "list the pages of facts")
 def _pages(session: Session, _: str) -> None:
-    session.screen.show(pages.pages_text(session.up_to_date()))
+    show(pages.pages_text(session.up_to_date()))
 
 
+@_command("/page NAME [FROM [TO]]", "show a page and its total, between two dates if given")
 def _page(session: Session, argument: str) -> None:
     name, *days = re.split(r"\s+(?=\d{4}-\d\d-\d\d(?:\s+\S+)?$)", argument)
-    session.screen.show(pages.page_text(session.up_to_date(), name, *map(pages.day, days[:2])))
+    show(pages.page_text(session.up_to_date(), name, *map(pages.day, days[:2])))
 
 
+@_command("/end ID [REASON]", "end a fact as done, or as cancelled, changed or wrong")
 def _end(session: Session, argument: str) -> None:
     fact_id, _, reason = argument.partition(" ")
-    session.screen.show(pages.end_fact(session.conversation.memory, fact_id, reason.strip() or "done"))
+    show(pages.end_fact(session.conversation.memory, fact_id, reason.strip() or "done"))
 
 
+@_command("/learning", "show what waits, what was learned or refused, and the cost")
 def _learning(session: Session, _: str) -> None:
     session.up_to_date()
-    session.screen.show(pages.learning_text(session.user.learning()))
+    show(pages.learning_text(session.user.learning()))
 
 
+@_command("/forget TEXT", "remove a text from everywhere, after asking")
 def _forget(session: Session, text: str) -> None:
     user = session.everywhere
     if show_matches(user, text) and not session.lines.confirm("Forget it everywhere? This cannot be undone."):
-        session.screen.show("Nothing was forgotten.")
+        show("Nothing was forgotten.")
         return
     session.unsent = None
     remove(lambda: user.forget(text))
 
 
+@_command("/pin [TEXT]", "keep a text in view word for word, or list the pins", {"--remove N": "unpin"})
 def _pin(session: Session, argument: str) -> None:
     pins, (option, rest) = list(session.conversation.state()["pins"]), _option(argument)
     if option == "--remove":
@@ -176,19 +208,33 @@ def _pin(session: Session, argument: str) -> None:
         pins.append(argument)
     if argument:
         session.update(pins=pins)
-    session.screen.show("\n".join(f"Pin {number}: {pin}" for number, pin in enumerate(pins, 1)) or "No pins.")
+    show("\n".join(f"Pin {number}: {pin}" for number, pin in enumerate(pins, 1)) or "No pins.")
 
 
+@_command(
+    "/task [GOAL]",
+    "set the task's goal, or list the unfinished tasks",
+    {
+        "--step TEXT": "add a step",
+        "--done N": "mark a step as done",
+        "--blocked N": "mark a step as blocked",
+        "--failed N": "mark a step as failed",
+        "--next TEXT": "set the next step",
+        "--note TEXT": "add a note",
+        "--notes TEXT": "replace the notes",
+        "--clear": "drop the task",
+    },
+)
 def _task(session: Session, argument: str) -> None:
     task = session.conversation.state()["task"]
     if argument:
         task = _edited_task(task, argument)
         session.update(task=task)
-    session.screen.show("\n".join(rules.task_lines(task)) or "No task.")
+    show("\n".join(rules.task_lines(task)) or "No task.")
     if not (argument or session.conversation.incognito):
         others = [each for each in session.user.tasks() if each.thread_id != session.conversation.id]
         if others:
-            session.screen.show(f"\nUnfinished in other threads:\n{listings.tasks_text(others, session.everywhere)}")
+            show(f"\nUnfinished in other threads:\n{listings.tasks_text(others, session.everywhere)}")
 
 
 def _edited_task(task: Json, argument: str) -> Json:
@@ -207,18 +253,20 @@ def _edited_task(task: Json, argument: str) -> Json:
     return rules.edited(task, {"steps": steps})
 
 
+@_command("/compact", "fold the window into the summary now")
 def _compact(session: Session, _: str) -> None:
     receipt = session.compact() if session.conversation.ending(1) else {}
     if not (receipt.get("evicted") or receipt.get("summary")):
-        session.screen.show("Nothing to compact.")
+        show("Nothing to compact.")
         return
-    session.screen.show(f"Moved {counted(len(receipt['evicted']), 'message')} out of the window; all stay searchable.")
+    show(f"Moved {counted(len(receipt['evicted']), 'message')} out of the window; all stay searchable.")
     if receipt["summary"] == "updated":
-        session.screen.show(f"Summary:\n{session.conversation.state()['summary']}")
+        show(f"Summary:\n{session.conversation.state()['summary']}")
     else:
-        session.screen.show(f"The summary was put off ({receipt['summary']}); the next turn tries again.")
+        show(f"The summary was put off ({receipt['summary']}); the next turn tries again.")
 
 
+@_command("/why [N]", "show what the model saw in the last turn, or turn N")
 def _why(session: Session, turn: str) -> None:
     conversation = session.conversation
     receipts = session.user.receipts(conversation.id) if conversation.record() else []
@@ -226,7 +274,7 @@ def _why(session: Session, turn: str) -> None:
         raise NotFoundError("this thread has no receipt yet: each reply makes one")
     index = _index(turn or "-1", receipts, "answered turn")
     heading = f"Turn {index + 1} of {len(receipts)}"
-    session.screen.show(receipt_text(receipts[index], heading, conversation, session.user.threads()))
+    show(receipt_text(receipts[index], heading, conversation, session.user.threads()))
 
 
 def _take_back(session: Session) -> HumanMessage:
@@ -238,30 +286,35 @@ def _take_back(session: Session) -> HumanMessage:
     return HumanMessage(session.user.undo(session.conversation.id).content)
 
 
+@_command("/undo", "take back the last turn and what it taught")
 def _undo(session: Session, _: str) -> None:
-    session.screen.show(f'Took back: "{one_line(text_of(_take_back(session)), 70)}"')
+    show(f'Took back: "{one_line(text_of(_take_back(session)), 70)}"')
 
 
+@_command("/retry", "take back the last turn and ask again")
 def _retry(session: Session, _: str) -> None:
     session.prepare()  # Before the turn is taken back, in case the model cannot be opened.
     session.say(_take_back(session))
 
 
+@_command("/fork [NAME]", "go on in a copy of this thread")
 def _fork(session: Session, name: str) -> None:
     if not (original := session.conversation.record()):
         raise NotFoundError("this thread has nothing to fork yet")
     if any(each.name == name for each in session.user.threads()):
         raise UsageError(f"another thread is named {name!r}: choose a different name")
     session.enter(session.user.thread(session.user.fork(original.id)))
-    session.screen.show(f"Now in a copy. To go back: /load {label(original)}")
+    show(f"Now in a copy. To go back: /load {label(original)}")
     if name:
         _save(session, name)
 
 
+@_command("/help", "show this list")
 def _help(session: Session, _: str) -> None:
-    session.screen.show(help_text())
+    show(help_text())
 
 
+@_command("/exit", "leave (or press Ctrl-D)")
 def _exit(session: Session, _: str) -> None:
     session.over = True
 
@@ -269,54 +322,9 @@ def _exit(session: Session, _: str) -> None:
 def help_text() -> str:
     rows = []
     for name, command in COMMANDS.items():
-        rows += [[f"{name} {form}", text] for form, text in [(command.argument, command.summary), *command.options]]
+        forms = {command.argument: command.summary, **command.options}
+        rows += [[f"{name} {form}", summary] for form, summary in forms.items()]
     keys = (
         "Ctrl-C stops a reply. Alt-Enter starts a new line. Tab completes a command.\n//text sends /text as a message."
     )
     return f"{listings.columns(rows)}\n\n{keys}"
-
-
-COMMANDS = {
-    "/new": Command(_new, "", "start a new thread"),
-    "/save": Command(_save, "NAME", "name this thread (every turn is stored anyway)"),
-    "/load": Command(_load, "NAME", "go to a thread, by name or id"),
-    "/list": Command(_list, "[--all]", "list the recent and the named threads, or all"),
-    "/pref": Command(
-        _pref, "[KEY=VALUE]", "save a preference, or list those in force", (("--remove KEY", "go back to the default"),)
-    ),
-    "/remember": Command(_remember, "TEXT", "save a fact"),
-    "/memory": Command(
-        _memory,
-        "[--history]",
-        "show what is remembered, and where it came from",
-        (("--at DATE", "show what was known then"), ("--remove ID", "delete one fact and its history")),
-    ),
-    "/pages": Command(_pages, "", "list the pages of facts"),
-    "/page": Command(_page, "NAME [FROM [TO]]", "show a page and its total, between two dates if given"),
-    "/end": Command(_end, "ID [REASON]", "end a fact as done, or as cancelled, changed or wrong"),
-    "/learning": Command(_learning, "", "show what waits, what was learned or refused, and the cost"),
-    "/forget": Command(_forget, "TEXT", "remove a text from everywhere, after asking"),
-    "/pin": Command(_pin, "[TEXT]", "keep a text in view word for word, or list the pins", (("--remove N", "unpin"),)),
-    "/task": Command(
-        _task,
-        "[GOAL]",
-        "set the task's goal, or list the unfinished tasks",
-        (
-            ("--step TEXT", "add a step"),
-            ("--done N", "mark a step as done"),
-            ("--blocked N", "mark a step as blocked"),
-            ("--failed N", "mark a step as failed"),
-            ("--next TEXT", "set the next step"),
-            ("--note TEXT", "add a note"),
-            ("--notes TEXT", "replace the notes"),
-            ("--clear", "drop the task"),
-        ),
-    ),
-    "/compact": Command(_compact, "", "fold the window into the summary now"),
-    "/why": Command(_why, "[N]", "show what the model saw in the last turn, or turn N"),
-    "/undo": Command(_undo, "", "take back the last turn and what it taught"),
-    "/retry": Command(_retry, "", "take back the last turn and ask again"),
-    "/fork": Command(_fork, "[NAME]", "go on in a copy of this thread"),
-    "/help": Command(_help, "", "show this list"),
-    "/exit": Command(_exit, "", "leave (or press Ctrl-D)"),
-}
