@@ -1,13 +1,11 @@
-"""One user's memory."""
+"""`UserMemory`, the public class for one user's memory. It checks arguments, and hands the work to the layers below."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
-from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage, HumanMessage
@@ -17,12 +15,12 @@ from earmark import log
 from earmark.access import Access, covers, shared_name_of, user_of
 from earmark.database import Database, owner_for
 from earmark.errors import NotFoundError, UsageError
-from earmark.facts import filing, knowledge, revisions, saving
+from earmark.facts import filing, knowledge, listing, revisions, saving
 from earmark.facts.checking import checked_day, checked_ids, checked_label, checked_reason, checked_text
 from earmark.facts.records import Facts
 from earmark.facts.revisions import Revision, Revisions
 from earmark.facts.saving import Proposal
-from earmark.history import branching, edits, forgetting, tasks
+from earmark.history import branching, forgetting, tasks
 from earmark.history.forgetting import Removed
 from earmark.learning import by_hand, status, timing
 from earmark.learning.passes import Consolidation
@@ -32,9 +30,9 @@ from earmark.search import excerpts
 from earmark.search.briefing import briefing
 from earmark.stores import journal, queue, threads, transcript
 from earmark.stores.backend import Sql
-from earmark.text.ids import checked_id, checked_name, page_key
-from earmark.text.inputs import checked_message
-from earmark.transfer import exporting
+from earmark.text.ids import checked_id, checked_name
+from earmark.transfer import adding, exporting
+from earmark.transfer.adding import GivenMessage
 from earmark.transfer.importing import Import, ImportReport, Progress
 from earmark.types import (
     Day,
@@ -114,7 +112,8 @@ class UserMemory:
 
     def remove_preference(self, key: str) -> None:
         """Go back to the default. The old value stays in the history."""
-        key, own = checked_key(key), [each for each in self._access.reads("preferences") if each.user == self._user]
+        key = checked_key(key)
+        own = [each for each in self._access.reads("preferences") if each.user == self._user]
         with self._writing() as sql:
             if all(each.key != key for each in saved.current(sql, own)):
                 raise NotFoundError(f"no preference {key!r} is saved here: list the preferences to see their keys")
@@ -125,23 +124,13 @@ class UserMemory:
 
         With `wait`, the learner first reads what waits for this user. If it fails, this warns.
         """
-        page = None if about is None else page_key(checked_label(about))
+        page = None if about is None else checked_label(about)
         known, today = self._read_facts(wait=wait)
-        found = (
-            fact for each in known.records for fact in each.values if page is None or page in map(page_key, fact.about)
-        )
-        return [
-            fact
-            for fact in found
-            if revisions.holds_at(fact, at and utc(at)) and not fact.is_over(at.date() if at else today)
-        ]
+        return listing.holding(known, page, at, today)
 
     def pages(self, *, wait: bool = True) -> list[Page]:
         """Each page that has a current fact, by name."""
-        known, today = self._read_facts(wait=wait)
-        holding = (each.fact for each in known.current if not each.fact.is_over(today))
-        counts = Counter(page_key(name) for fact in holding for name in fact.about)
-        return [Page(known.page_names[key], count) for key, count in sorted(counts.items())]
+        return listing.pages(*self._read_facts(wait=wait))
 
     def totals(
         self, about: str, since: Day | None = None, until: Day | None = None, *, wait: bool = True
@@ -203,8 +192,7 @@ class UserMemory:
         """If there is a page named `to` already, the two are merged."""
         place, name = self._access.writes("facts"), checked_label(name)
         with self._writing() as sql:
-            values = (fact for each in knowledge.facts(sql, [place]).records for fact in each.values)
-            if not any(page_key(name) in map(page_key, fact.about) for fact in values):
+            if not listing.ever_on(knowledge.facts(sql, [place]), name):
                 raise NotFoundError(f"there is no page {name!r}: list the pages to see their names")
             filing.move(sql, place, None, checked_label(to), name)
 
@@ -238,50 +226,22 @@ class UserMemory:
             preferences = [each for each in self._preferences(sql) if key in (None, each.key)]
         return knowledge.by_time([*facts, *preferences])
 
-    def add_messages(
-        self, thread_id: str, messages: Iterable[Mapping[str, Any] | BaseMessage], *, learn: bool = False
-    ) -> int:
+    def add_messages(self, thread_id: str, messages: Iterable[GivenMessage], *, learn: bool = False) -> int:
         """Store and index messages, all or none. Return how many were new.
 
         Each is a dict of `role`, `content` and optional `id`, `name` and `time`. Known ids are skipped. With `learn`,
         the user's words teach as they do in a turn.
         """
-        added, urgent_read = self._add_messages(thread_id, messages, learn)
+        added, urgent_read = adding.add_messages(self._database, self._user, thread_id, messages, learn=learn)
         timing.wait_for(urgent_read)
         return added
 
-    def _add_messages(
-        self, thread_id: str, messages: Iterable[Mapping[str, Any] | BaseMessage], learn: bool
-    ) -> tuple[int, timing.UrgentRead]:
-        database, thread_id = self._database, checked_id(thread_id, "thread_id")
-        if isinstance(messages, str | Mapping):
-            raise UsageError("messages must be a list of messages")
-        checked = [self._dated(message) for message in messages]
-        owner = self._owner(thread_id)
-        with database.locks.hold(thread_id), database.backend.write(owner) as sql:
-            thread = database.open_thread(sql, owner, thread_id, "user")
-            added = edits.add_new(database, sql, thread, checked, learn=learn)
-        urgent_read = timing.after_messages(database, owner, burst=True) if learn else None
-        database.search.catch_up(owner)
-        return added, urgent_read
-
-    async def aadd_messages(
-        self, thread_id: str, messages: Iterable[Mapping[str, Any] | BaseMessage], *, learn: bool = False
-    ) -> int:
-        added, urgent_read = await in_worker(self._add_messages, thread_id, messages, learn)
+    async def aadd_messages(self, thread_id: str, messages: Iterable[GivenMessage], *, learn: bool = False) -> int:
+        added, urgent_read = await in_worker(
+            adding.add_messages, self._database, self._user, thread_id, messages, learn=learn
+        )
         await timing.await_for(urgent_read)
         return added
-
-    def _dated(self, given: Mapping[str, Any] | BaseMessage) -> edits.Dated:
-        if not isinstance(given, Mapping):
-            return checked_message(given), None
-        time = given.get("time") or None
-        if not isinstance(time, datetime | None):
-            raise UsageError(f"a message's time must be a datetime, not {type(time).__name__}")
-        fields = {key: value for key, value in given.items() if key != "time"}
-        if fields.get("id") is not None:
-            fields["id"] = checked_id(fields["id"], "a message's id")
-        return checked_message(fields), time and utc(time)
 
     @log.span("search_memory")
     def recall(self, query: str, *, limit: int = 10, max_chars: int | None = None) -> list[Excerpt]:
