@@ -7,7 +7,7 @@ from fastapi import FastAPI
 
 from earmark.memory import Memory, database_of
 from earmark.models.chat.choose import ChosenModel
-from earmark.web.api import reviewing, routes
+from earmark.web.api import routes
 from earmark.web.api.errors import EXPECTED, error_response
 from earmark.web.api.key_check import KeyCheck
 from earmark.web.inspector import routes as inspector
@@ -27,7 +27,6 @@ def rest_app(memory: Memory, *, max_body_size: int | None = None) -> FastAPI:
     )
     app.state.memory = memory
     app.include_router(routes.router, prefix="/v1")
-    app.include_router(reviewing.router, prefix="/v1")
     app.include_router(inspector.router)
     return app
 

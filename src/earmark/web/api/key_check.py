@@ -17,7 +17,7 @@ _OPEN = re.compile("/healthz|/|/static/.*")  # The inspector's files hold no mem
 
 
 def filled_in(*values: object) -> str | None:
-    """The first that is text. A placeholder that a front end failed to fill would be the same for everyone."""
+    """The first that is real text. A placeholder that a front end failed to fill would be the same for everyone."""
     texts = (each.strip() for each in values if isinstance(each, str))
     return next((each for each in texts if each not in ("", "null", "undefined", "None") and "{{" not in each), None)
 

@@ -16,6 +16,7 @@ from earmark.web.api.users import User
 router = APIRouter(generate_unique_id_function=lambda route: route.name)
 _THREAD = "/threads/{thread_id:path}"  # An id may hold a slash.
 Text = Annotated[str, Body(embed=True)]
+Ids = Annotated[list[str], Body(embed=True, max_length=1000)]
 
 
 @router.post("/context")
@@ -50,6 +51,24 @@ def remove_fact(user: User, fact_id: str) -> None:
     user.remove_fact(fact_id)
 
 
+@router.post("/facts/end", status_code=204)
+def end_facts(user: User, ids: Ids, reason: Annotated[EndReason, Body()] = "done") -> None:
+    """All or none."""
+    user.end_facts(ids, reason)
+
+
+@router.post("/facts/remove", status_code=204)
+def remove_facts(user: User, ids: Ids) -> None:
+    """All or none."""
+    user.remove_facts(ids)
+
+
+@router.post("/facts/move", status_code=204)
+def move_facts(user: User, ids: Ids, to: Annotated[str, Body()], source: Annotated[str | None, Body()] = None) -> None:
+    """Put facts on the page `to`, in place of the page `source`, or else of all their pages."""
+    user.move_facts(ids, to, source=source)
+
+
 @router.get("/history", response_model=Listing[Fact | Preference])
 def history(user: User, page: Paging, key: str | None = None) -> Json:
     """Every revision of one fact (by id), one preference (by key) or all."""
@@ -59,6 +78,12 @@ def history(user: User, page: Paging, key: str | None = None) -> Json:
 @router.get("/pages", response_model=Listing[Page])
 def pages(user: User, page: Paging, wait: bool = False) -> Json:
     return page.of(user.pages(wait=wait))
+
+
+@router.post("/pages/rename", status_code=204)
+def rename_page(user: User, name: Annotated[str, Body()], to: Annotated[str, Body()]) -> None:
+    """If there is a page named `to` already, the two are merged."""
+    user.rename_page(name, to)
 
 
 @router.get("/totals")
@@ -77,6 +102,11 @@ def learning(user: User) -> Learning:
 @router.get("/tasks", response_model=Listing[Task])
 def tasks(user: User, page: Paging) -> Json:
     return page.of(user.tasks())
+
+
+@router.delete("/tasks/{thread_id:path}", status_code=204)
+def close_task(user: User, thread_id: str) -> None:
+    user.close_task(thread_id)
 
 
 @router.get("/preferences")
