@@ -44,7 +44,8 @@ _SCRIPT = {message: changes for thread in _THREADS for message, changes in threa
 def scripted_learner() -> StandInModel:
     def respond(request: list[BaseMessage]) -> str:
         lines = [json.loads(line) for line in request[-1].text.splitlines() if line.startswith("{")]
-        ids, reply = {line["text"]: line["id"] for line in lines if "id" in line}, dict[str, list[Json]](add=[], end=[])
+        ids = {line["text"]: line["id"] for line in lines if "id" in line}
+        reply: dict[str, list[Json]] = {"add": [], "end": []}
         for line in lines:
             for change in _SCRIPT.get(line.get("user"), ()):
                 named = {key: ids[change[key]] for key in ("fact", "replaces", "corrects") if key in change}

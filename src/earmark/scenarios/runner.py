@@ -34,8 +34,9 @@ def play(names: Sequence[str], model: ChosenModel, *, scripted: bool) -> int:
         with TemporaryDirectory(prefix="earmark-demo-") as folder:
             database, clock = Path(folder, "memory.db"), Clock()
             scenario = import_module(f"earmark.scenarios.{name.replace('-', '_')}")
-            needs_script = (scripted or model.small) and hasattr(scenario, "scripted_learner")
-            learner: Any = scenario.scripted_learner() if needs_script else "local" if model.small else "auto"
+            learner: Any = "local" if model.small else "auto"
+            if (scripted or model.small) and hasattr(scenario, "scripted_learner"):
+                learner = scenario.scripted_learner()
             with Memory.open(
                 database, preferences=[REPORT_FORMAT], embeddings=None, learner=learner, clock=clock
             ) as memory:

@@ -1,6 +1,6 @@
 """Adding what a file holds to what a user has. Nothing that is there already is overwritten."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from itertools import chain, count, groupby
@@ -11,9 +11,10 @@ from earmark import access
 from earmark.context.receipts import relinked, without_text
 from earmark.database import Database
 from earmark.facts import knowledge, revisions, saving
-from earmark.facts.revisions import Revisions
+from earmark.facts.revisions import Revision, Revisions
 from earmark.facts.saving import Proposal
 from earmark.history import changes, edits, returning
+from earmark.history.redact import Needle
 from earmark.lazy import cached_property
 from earmark.learning import intake
 from earmark.preferences import saved
@@ -29,6 +30,8 @@ from earmark.types import Entry, utc
 
 _NAMESPACE = UUID("6f1d0c52-8f0b-4a57-9a43-2f4e7c1b9d35")  # Fixed for good: a second import must find the first.
 _LATEST_ORDER = 2**62
+_MAY_BE_SEVERAL = ("employer", "job")  # Topics on which one fact does not end another.
+_Forgotten = Callable[[datetime | None], Needle | None]  # Finds the texts that were forgotten since a time.
 
 
 class Outcome(NamedTuple):
@@ -107,22 +110,23 @@ class Merger:
         return Outcome(thread_id, new, thread.size - size, restated, queued)
 
     def _without_taken_back(self, sql: Sql, thread_id: str, given: ImportedThread) -> ImportedThread:
-        # Any time after `now` counts as old.
-        now, times = utc(datetime.min) if given.undated else self._database.now(), [each.time for each in given.entries]
+        """Without the turns that were undone here, and the texts that were forgotten after they were said."""
+        # A time after `now` counts as older than any forget, and so must all the times of an undated file.
+        now = utc(datetime.min) if given.undated else self._database.now()
         kept = {each.message.id: each for each in returning.dated(sql, self.owner, given.entries, now)}
         if undone := {each.message.id for each in given.entries} - kept.keys():
             self._altered |= {(thread_id, each) for each in undone}
             receipts = {id_: each for id_, each in given.receipts.items() if id_ in kept}
             given = replace(given, title="", times=None, changes=[], receipts=receipts)
-        blanked = [each for each in given.entries if each.message.id in kept and kept[each.message.id] != each]
-        if needle := returning.forgotten(sql, self.owner, now)(
-            blanked[0].time if blanked else min(times, default=None)
-        ):
+        blanked = next((each for each in given.entries if kept.get(each.message.id, each) != each), None)
+        since = blanked.time if blanked else min((each.time for each in given.entries), default=None)
+        if needle := returning.forgotten(sql, self.owner, now)(since):
+            from_blanked_on = [range(blanked.position, len(given.entries))] if blanked else []
             given = replace(
                 given,
                 title=needle.scrubbed(given.title),
                 name=None if needle.found_in(given.name) else given.name,
-                changes=changes.without(given.changes, needle, [range(e.position, len(times)) for e in blanked[:1]])[0],
+                changes=changes.without(given.changes, needle, from_blanked_on)[0],
                 receipts={id_: without_text(each, needle.found_in) for id_, each in given.receipts.items()},
             )
         return replace(given, entries=[*kept.values()])
@@ -146,11 +150,12 @@ class Merger:
         return name
 
     def _merge(self, sql: Sql, thread: ThreadRow, given: ImportedThread) -> bool:
+        """Return whether the thread's summary, task or pins changed."""
         known = transcript.known(sql, thread, [str(entry.message.id) for entry in given.entries])
         held = [(entry, known[entry.message.id]) for entry in given.entries if entry.message.id in known]
         altered = {(thread.id, entry.message.id) for entry, here in held if here.digest != digest(entry.message)}
         self._altered |= altered
-        # Only then do the file's positions, and its summary, describe this transcript.
+        # Whether the file begins with this very transcript. Only then do its positions and summary apply here.
         behind = len(held) == thread.size and not altered and all(a.position == b.position for a, b in held)
 
         fresh = [entry for entry in given.entries if entry.message.id not in known]
@@ -189,27 +194,12 @@ class Merger:
                 intake.enqueue(self._database, sql, thread, entry, late=True, for_model=for_model)
 
     def _merge_items(self, sql: Sql, thread_id: str | None, given: Items) -> None:
-        since = returning.forgotten(sql, self.owner, self._database.now())
+        forgotten_since = returning.forgotten(sql, self.owner, self._database.now())
         for namespace in access.namespaces(self.owner, thread_id):
             for key, theirs in given.get(namespace.category, {}).items():
-                # A revision that forgetting emptied keeps its time, and so is not brought back.
-                held, name = (
-                    knowledge.revisions_of(sql, namespace, key),
-                    key if namespace.category == "preferences" else None,
-                )
-                emptied = {(each.time, each.message_id) for each in held if each.value is None}
-                # What is still held was said anew since any forget, even if a wrong clock dated it earlier.
-                standing = {(each.value, each.time) for each in held}
-                wanted = [
-                    each.emptied()
-                    if (each.value, each.time) not in standing
-                    and (needle := since(each.time))
-                    and needle.found_in(each.words(name))
-                    else each
-                    for each in revisions.moved(theirs, self._moved)
-                    if (each.time, each.message_id) not in emptied
-                    and (each.thread_id, each.message_id) not in self._altered
-                ]
+                held = knowledge.revisions_of(sql, namespace, key)
+                name = key if namespace.category == "preferences" else None
+                wanted = [*self._still_wanted(theirs, held, name, forgotten_since)]
                 latest = max((each.order for each in wanted), default=0)
                 queue.next_said(sql, self.owner, min(latest, _LATEST_ORDER))  # What is said here next comes after it.
                 if namespace.category == "facts":
@@ -217,6 +207,20 @@ class Merger:
                 else:
                     proposal = Proposal("preferences", key, wanted, lasting=thread_id is None, late=True)
                     saving.apply(sql, access.Access(self.owner, thread_id), [proposal])
+
+    def _still_wanted(
+        self, theirs: Revisions, held: Revisions, name: str | None, forgotten_since: _Forgotten
+    ) -> Iterator[Revision]:
+        """The file's revisions of one fact or preference, less what has been taken back here."""
+        # A revision that forgetting emptied keeps its time, and so is not brought back.
+        emptied = {(each.time, each.message_id) for each in held if each.value is None}
+        # What is still held was said anew since any forget, even if a wrong clock dated it earlier.
+        standing = {(each.value, each.time) for each in held}
+        for each in revisions.moved(theirs, self._moved):
+            if (each.time, each.message_id) in emptied or (each.thread_id, each.message_id) in self._altered:
+                continue
+            needle = None if (each.value, each.time) in standing else forgotten_since(each.time)
+            yield each.emptied() if needle and needle.found_in(each.words(name)) else each
 
     def _merge_fact(self, sql: Sql, place: access.Namespace, key: str, given: Revisions, *, is_new: bool) -> None:
         if any(each.value is not None and not each.about for each in given):  # It is from release 0.1 or 0.2.
@@ -228,12 +232,9 @@ class Merger:
         reach = access.Access(self.owner, place.thread_id)
         saving.apply(sql, reach, [Proposal("facts", key, given, lasting=place.thread_id is None, late=True)])
         new = knowledge.record(sql, place, key)
-        # Another database gives its own id to a fact on the same topic. But a person may have two jobs.
-        if not (is_new and new and new.is_current and new.fact.kind == "fact") or new.stated.topic in (
-            "employer",
-            "job",
-        ):
+        if not (is_new and new and new.is_current and new.fact.kind == "fact") or new.stated.topic in _MAY_BE_SEVERAL:
             return
+        # Another database gives its own id to a fact on the same topic, so the older of the two has to end here.
         for other in knowledge.alike(sql, place, new.stated.wording, new.stated.topic):
             one, two = other.stated, new.stated
             is_rival = one.wording == two.wording or (one.topic and one.topic == two.topic)

@@ -39,8 +39,10 @@ def read(source: Source, advance: Callable[[int], None]) -> Iterator[Found]:
 
 
 def _read(source: Source, advance: Callable[[int], None]) -> Iterator[Found]:
-    stream, known = Stream(source, advance), False
-    messages: list[Json] = []
+    """A record is a whole conversation, some memories, or one line of the conversation that fills the file."""
+    stream = Stream(source, advance)
+    known = False  # Whether any record has been recognized.
+    messages: list[Json] = []  # The lines of a plain list.
     log: list[Json] = []  # Claude Code's lines.
     unknown, first_unknown, mistake = 0, "", None
     for key, record in _with_snapshots(stream):

@@ -139,7 +139,7 @@ class Stream:
 
     def _without_long_numbers(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         """ijson's C parser crashes the process on a number of over 4,300 digits. Some chunk holds half of one."""
-        quoted = 0
+        quoted = 0  # 1 if the chunk begins inside a string, where digits do no harm.
         for chunk in chunks:
             parts = chunk.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')
             if b"0" * MAX_DIGITS in b" ".join(parts[quoted::2]).translate(_DIGITS):

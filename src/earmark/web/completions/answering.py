@@ -53,8 +53,10 @@ class Reply:
 
     async def write(self, text: str) -> None:
         if text:
-            shown = "\n\n" * bool(self.text and not self._streamed) + text
-            self.text, self._streamed = self.text + shown, self._streamed + text
+            follows_earlier_call = self.text and not self._streamed
+            shown = f"\n\n{text}" if follows_earlier_call else text
+            self.text += shown
+            self._streamed += text
             if self.on_text:
                 await self.on_text(shown)
 
@@ -65,12 +67,16 @@ class Reply:
         self._streamed = ""
 
     def calls(self) -> list[Json]:
+        """Those of the client's own tools, in OpenAI's form."""
         functions = self.asked.functions
-        theirs = (call for call in calls_of(self.parts[-1]) if call["name"] in functions)
         return [
-            {"id": call["id"], "type": "function", "function": {"name": name, "arguments": dumps(call["args"])}}
-            for call in theirs
-            if UNPARSED not in call["args"] and (name := functions[call["name"]].name)
+            {
+                "id": call["id"],
+                "type": "function",
+                "function": {"name": functions[call["name"]].name, "arguments": dumps(call["args"])},
+            }
+            for call in calls_of(self.parts[-1])
+            if call["name"] in functions and UNPARSED not in call["args"]
         ]
 
     def finish_reason(self) -> str:
@@ -148,8 +154,9 @@ class Assistant:
         messages = [*([SystemMessage(asked.system)] if asked.system else []), *map(as_stored, asked.history)]
         if is_task and "</chat_history>" in (text := words_of(asked.history[-1])):
             messages[-1] = HumanMessage(await in_worker(self._without_forgotten, owner_of(user), text))
-        model, tools = for_one_call(chat), [] if self._chosen.small else _tools(_described_tools(asked))
-        model, whole = with_tools(model, tools) if tools else model, AIMessageChunk(content="")
+        tools = [] if self._chosen.small else _tools(_described_tools(asked))
+        model = with_tools(for_one_call(chat), tools) if tools else for_one_call(chat)
+        whole = AIMessageChunk(content="")
         try:
             if not asked.stream:
                 await reply.add(await model.ainvoke(messages))

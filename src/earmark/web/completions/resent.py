@@ -42,6 +42,7 @@ class Placed(NamedTuple):
 
 
 def is_blanked(message: BaseMessage) -> bool:
+    """Whether a forget has left a blank in it."""
     return would_restore(message, message)
 
 
@@ -98,6 +99,7 @@ class History:
             sent.add(sql, thread, [(path, digest, message_id, 1)])
 
     def _anchor(self, sql: Sql, known: dict[str, list[Sent]]) -> tuple[int, Sent | None]:
+        """The anchor's number and row. With number 0, the row is the chat's own, if it has a thread."""
         for number in range(self._last, 0, -1):
             if row := _stored(known[self._paths[number]]):
                 return number, row
@@ -154,6 +156,7 @@ class History:
         found, numbers = {}, range(anchor + 1, self._last + 1)
         by_digest = sent.by_digest(sql, self._owner, self._digests[anchor + 1 :])
         question = _stored(known[self._paths[anchor]]) if self._messages[anchor].role == "user" else None
+        # Whether the latest question was deleted or blanked. A reply to it could repeat what has gone.
         is_lost = question is not None and is_blanked(stored_copy(sql, self._owner, question))
         for number in numbers:
             given, is_last = self._messages[number], number == self._last

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import reduce
 from math import log2
 from re import Match
 from typing import Annotated
@@ -40,7 +39,8 @@ def forget(
     whole: Annotated[str, Body()] = "",
 ) -> Json:
     """It covers all of the user's projects. `left` has the parts that stay, of the texts and of `whole`."""
-    needles, results = {text: Needle(text) for text in sorted(texts, key=len, reverse=True)}, []
+    needles = {text: Needle(text) for text in sorted(texts, key=len, reverse=True)}
+    results = []
     for text in needles:  # Longest first, since a text is no longer found once a part of it has gone.
         removed = forgetting.forget(viewer.database, viewer.user_id, text, dry_run=dry_run, examples=None)
         results.append({"text": text, "counts": dict(removed), **vars(removed)})
@@ -50,7 +50,7 @@ def forget(
 
 
 def _texts_left(sql: Sql, user: str, needles: list[Needle]) -> Iterator[str]:
-    """The user's texts once these are forgotten: each is blanked in a message, and takes anything else with it."""
+    """What stays once these are forgotten. A message stays with blanks in it, and any other text goes whole."""
     others: list[str] = []
     places: list[Namespace] = []
     for owner in owners.with_projects(sql, user):
@@ -66,11 +66,17 @@ def _texts_left(sql: Sql, user: str, needles: list[Needle]) -> Iterator[str]:
                 *task_lines(held["task"]),
             ]
             for page in transcript.pages(sql, thread):
-                yield from (reduce(lambda text, one: one.blanked(text), needles, full_text(e.message)) for e in page)
+                yield from (_blanked(full_text(entry.message), needles) for entry in page)
     for items in knowledge.load_each(sql, places).values():
         values = (each for history in items.values() for each in history if each.value is not None)
         others += (" · ".join(filter(None, (str(each.value), each.quote, *each.about))) for each in values)
     yield from (text for text in others if not any(needle.found_in(text) for needle in needles))
+
+
+def _blanked(text: str, needles: list[Needle]) -> str:
+    for needle in needles:
+        text = needle.blanked(text)
+    return text
 
 
 @dataclass
@@ -111,6 +117,7 @@ def _parts_left(text: str, others: Iterator[str]) -> list[Json]:
     marked = {folded(word) for word in words[1:] if not word.islower()}
 
     def weight(part: _Part) -> tuple[float, bool, int]:
+        """Long parts that are in many places come first. Single words come last: names, then the rarest."""
         count, size = counts[part.words], len(telling.intersection(part.words))
         return (size * log2(1 + count), True, size) if size > 1 else (0, part.words[0] in marked, -count)
 

@@ -1,7 +1,7 @@
 """Facts as a person reviews them: by page, a screenful at a time. What is worked out is kept until a fact changes."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Literal
@@ -58,10 +58,13 @@ class _Listing:
         return "past" if (fact.expires or fact.date or date.max) < self.today else "coming"
 
     def _natural_order(self, record: Record) -> tuple[int, int, int]:
-        group, day = self.group(record.fact), (record.fact.date or date.max).toordinal()
-        first = record.revisions[0].order
-        within = {"fact": (0, first), "item": (0, first), "coming": (day, first)}.get(group, (-day, -first))
-        return _GROUPS.index(group), *within
+        """Facts and items as they were said, coming events soonest first, and the rest newest first."""
+        group = self.group(record.fact)
+        rank, said = _GROUPS.index(group), record.revisions[0].order
+        day = (record.fact.date or date.max).toordinal()
+        if group in ("fact", "item"):
+            return rank, 0, said
+        return (rank, day, said) if group == "coming" else (rank, -day, -said)
 
     def _card(self, id_: str) -> Json:
         hidden = self.known.overridden
@@ -94,10 +97,7 @@ def _series(facts: Sequence[Fact], today: date) -> Iterable[Json]:
     for unit in dict.fromkeys(each.unit for each in entries):
         amounts = [(each.date or today, each.amount or Decimal(0)) for each in entries if each.unit == unit]
         total = sum((amount for _, amount in amounts), Decimal(0))
-        by = {period: dict[date, Decimal]() for period in START_OF}
-        for period, sums in by.items():
-            for start, amount in sorted((START_OF[period](day), amount) for day, amount in amounts):
-                sums[start] = sums.get(start, 0) + amount
+        by = {period: _sums(amounts, start_of) for period, start_of in START_OF.items()}
         now: dict[str | None, Decimal] = {key: sums.get(START_OF[key](today), Decimal(0)) for key, sums in by.items()}
         goals = [
             {"amount": each.amount, "period": each.period, "over": now.get(each.period, total) - each.amount}
@@ -106,6 +106,14 @@ def _series(facts: Sequence[Fact], today: date) -> Iterable[Json]:
         ]
         latest = {period: dict([*sums.items()][-_BARS:]) for period, sums in by.items()}
         yield {"unit": unit, "total": total, "count": len(amounts), "now": now, "goals": goals, "by": latest}
+
+
+def _sums(amounts: Sequence[tuple[date, Decimal]], start_of: Callable[[date], date]) -> dict[date, Decimal]:
+    """By the first day of each period, oldest first."""
+    sums: dict[date, Decimal] = {}
+    for day, amount in sorted(amounts):
+        sums[start_of(day)] = sums.get(start_of(day), 0) + amount
+    return sums
 
 
 def _listing(viewer: Viewer, sql: Sql) -> _Listing:
@@ -137,13 +145,13 @@ def facts(
         listing, now = _listing(viewer, sql), viewer.database.now()
         found = listing.rows if page is None else listing.pages.get(page, [])
         if wanted := folded(query).split():
-            found = [each for each in found for text in [_searched(each)] if all(word in text for word in wanted)]
+            found = [each for each in found if _has_words(each, wanted)]
         holding = sum(each in listing.holding for each in found)
         rows = [each for each in found if (each not in listing.holding if ended else listing.is_listed(each, now))]
         if order != "natural":
             rows.sort(key=lambda each: (listing.said[each], each.id), reverse=order == "newest")
-        offset = min(offset, max(0, len(rows) - 1) // SHOWN * SHOWN)
-        hidden = {
+        offset = min(offset, max(0, len(rows) - 1) // SHOWN * SHOWN)  # No further than the last screenful.
+        hidden = {  # By project: the facts that it overrides.
             name: knowledge.facts(sql, Access(owner).reads("facts")).overridden
             for owner in owners.with_projects(sql, viewer.owner)
             if (name := project_of(owner))
@@ -152,11 +160,16 @@ def facts(
         "page": next((each for each in listing.cards if each["id"] == page), None),
         "counts": {"holding": holding, "ended": len(found) - holding},
         "rows": [_row(listing, each, hidden) for each in rows[offset : offset + SHOWN]],
-    } | {"total": len(rows), "offset": offset, "size": SHOWN, "today": listing.today}
+        "total": len(rows),
+        "offset": offset,
+        "size": SHOWN,
+        "today": listing.today,
+    }
 
 
-def _searched(record: Record) -> str:
-    return folded(" ".join(text for each in record.values for text in (each.text, each.quote or "", *each.about)))
+def _has_words(record: Record, words: list[str]) -> bool:
+    text = folded(" ".join(text for each in record.values for text in (each.text, each.quote or "", *each.about)))
+    return all(word in text for word in words)
 
 
 def _row(listing: _Listing, record: Record, hidden: dict[str, set[Record]]) -> Json:
@@ -170,7 +183,7 @@ def _row(listing: _Listing, record: Record, hidden: dict[str, set[Record]]) -> J
         "said": listing.said[record],
         "tellings": [{name: getattr(each, name) for name in _ORIGIN} for each in record.spans[-1].tellings],
         "filed": record.is_filed,
-        "earlier": earlier[: -_EARLIER - 1 : -1],
+        "earlier": earlier[::-1][:_EARLIER],
         "successor": successor and successor.fact.text,
         "overridden_in": [name for name, records in hidden.items() if record in records],
     }

@@ -68,8 +68,10 @@ def _match(sql: Sql, thread: ThreadRow, positions: list[int], query: str, index:
     """The message, with the `spans` of it that matched and a `snippet` that shows them."""
     if not positions:
         return None
-    position = sorted(positions)[index := index % len(positions)]
+    index %= len(positions)
+    position = sorted(positions)[index]
     (entry,) = transcript.between(sql, thread, position, position + 1)
-    spans = phrase_in(text := full_text(entry.message), query) or best_match(text, query)
+    text = full_text(entry.message)
+    spans = phrase_in(text, query) or best_match(text, query)
     found = {"spans": spans, "snippet": snippet(text, spans), "index": index, "of": len(positions)}
     return brief(thread, entry) | found

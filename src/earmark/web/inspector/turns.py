@@ -28,8 +28,9 @@ def turn(viewer: Viewing, thread_id: str, position: int = 0, request: int | None
     """
     with viewer.reading(thread_id) as (sql, thread):
         exchange, stored = _turn_at(sql, thread, position)
-        receipt, reply, saw = _UNSTATED | stored, (exchange.replies or exchange.entries)[-1], None
+        receipt, reply = _UNSTATED | stored, (exchange.replies or exchange.entries)[-1]
         cursor = _cursor_at(sql, thread, reply, receipt)
+        saw = None
         if requests := replay(sql, thread, receipt):
             index = request if request is not None and 0 <= request < len(requests) else len(requests) - 1
             reply = exchange.replies[index] if index < len(exchange.replies) else reply
@@ -115,8 +116,10 @@ def _sizes(receipt: Json, index: int) -> Json:
     marks = [(plan, mark) for plan in plans for mark in plan["requests"]]
     plan, mark = marks[index]
     tokens = plan["tokens"] if mark is plan["requests"][-1] else None
-    cut = plan["reason"] if mark is plan["requests"][0] else None
-    cut = cut if index else len(plans) == 1 and receipt.get("cut")
+    if index == 0:
+        cut = receipt.get("cut") if len(plans) == 1 else False
+    else:
+        cut = plan["reason"] if mark is plan["requests"][0] else None
     return {"request": index, "requests": len(marks), "messages": mark["messages"], "tokens": tokens, "cut": cut}
 
 

@@ -32,13 +32,9 @@ def read(fields: Json, fallback: datetime) -> ImportedThread:
         for key, node in required(fields["mapping"], dict, "mapping").items()
         if isinstance(node, dict)
     }
-    leaf, began, title = (
-        optional(fields, "current_node", str),
-        fields.get("create_time"),
-        optional(fields, "title", str),
-    )
+    leaf, began = optional(fields, "current_node", str), fields.get("create_time")
     identity = fields.get("conversation_id") or fields.get("id") or (began, branch(nodes, leaf, began, fallback)[:2])
-    origin = fingerprint("chatgpt", identity)
+    origin, title = fingerprint("chatgpt", identity), optional(fields, "title", str)
     thread = thread_of(nodes, _messages, origin=origin, title=title, fallback=fallback, began=began, leaf=leaf)
     project_only = fields.get("memory_scope") == "project_v2"
     if project_only and (project := fields.get("gizmo_id") or fields.get("conversation_template_id")):
