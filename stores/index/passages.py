@@ -244,12 +244,14 @@ def of_messages(sql: Sql, thread: int, message_ids: Collection[str]) -> dict[int
     """The mark of each passage of these messages, by its id."""
     # A window comes as a list, in order, and is usually one unbroken run. Its ends are then enough.
     if isinstance(message_ids, list) and message_ids:
+        # Subqueries, since PostgreSQL may plan a join that reads the window again for each passage.
+        place = "(SELECT position FROM messages WHERE thread = ? AND id = ?)"
+        first, last = (thread, message_ids[0]), (thread, message_ids[-1])
         statement = (
-            "SELECT p.id, p.mark FROM messages a CROSS JOIN messages z CROSS JOIN passages p"
-            " WHERE a.thread = ? AND a.id = ? AND z.thread = a.thread AND z.id = ? AND z.position = a.position + ?"
-            " AND p.thread = a.thread AND p.position BETWEEN a.position AND z.position"
+            f"SELECT id, mark FROM passages WHERE thread = ? AND position BETWEEN {place} AND {place}"
+            f" AND {place} - {place} = ?"
         )
-        if found := sql.rows(statement, thread, message_ids[0], message_ids[-1], len(message_ids) - 1):
+        if found := sql.rows(statement, thread, *first, *last, *last, *first, len(message_ids) - 1):
             return dict(found)
     # As a join, SQLite would read every passage of the thread.
     places = among(sql, "SELECT position FROM messages WHERE thread = ? AND id IN", (thread,), [*message_ids])
