@@ -20,6 +20,7 @@ from earmark.stores import facts as stored_facts
 from earmark.testing import StandInModel
 from local_model import downloaded
 from searching import StandInEmbeddings, filler, say, texts, unasked
+from stand_in_learner import add, learner, tell
 from talk import config
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -242,3 +243,15 @@ def test_a_damaged_model_leaves_keyword_search(location, monkeypatch, tmp_path):
         say(memory, "t", "A zebra.")
         assert texts(memory, "zebra") == ["A zebra."]
     assert ["delete that folder" in str(each.message) for each in warned] == [True]
+
+
+def test_what_the_learner_saves_is_embedded_before_the_next_request(location, embedder):
+    model = learner({"keep bees": [add("Has three hives", "hobbies")]})
+    with Memory.open(location, embeddings=embedder, learner=model) as memory:
+        tell(user := memory.user("ann"), "I keep bees.")
+        memory.flush()
+        assert any("Has three hives" in text for text in embedder.seen)
+
+        embedder.seen.clear()
+        assert "Has three hives" in str(user.context("How are the hives?"))
+        assert embedder.seen == ["How are the hives?"]

@@ -176,6 +176,12 @@ class Search:
         ]
         return Closest(sorted(records, key=lambda each: -each[1]), {index.names[at]: score for at, score in names})
 
+    def prepare_facts(self, user: str) -> None:
+        """Embed the facts that are new, so that the next request need not wait for it."""
+        with self._backend.quick_read() as sql:
+            facts = knowledge.facts(sql, Access(user).reads("facts"))
+        self.closest_facts(user, facts, "facts", 1)  # Any query will do.
+
     def recall(
         self,
         access: Access,
