@@ -23,6 +23,7 @@ from earmark.context.plan import (
 from earmark.context.receipts import Request, last_plan
 from earmark.context.window import Allowance, fit, fit_more, request_of, shaped, unanswered_indexes
 from earmark.history.sources import look_up
+from earmark.lazy import cached_property
 from earmark.learning.stated import read_stated
 from earmark.learning.withholding import taken_back
 from earmark.nodes.agent import Agent, run_instructions
@@ -54,7 +55,7 @@ class RequestBuilder:
     def layout(self) -> Layout:
         return self._found.layout
 
-    @property
+    @cached_property
     def _gone(self) -> str:
         ids = sorted(each.id for each in taken_back(self._found.facts))
         return checksum(ids) if ids else ""
@@ -77,7 +78,6 @@ class RequestBuilder:
         body = shaped(kept, shape)
         plan = Plan(
             reason=reason,
-            time=self._found.material.now.timestamp(),
             setup=self._setup,
             gone=self._gone,
             shared=[*filter(None, map(shared_name_of, self._run.shared))],

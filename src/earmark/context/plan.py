@@ -45,12 +45,13 @@ class PageRef(TypedDict):
     today: str
     offset: int
     tokens: int
-    days: list[str]
-    past: bool
-    first: list[str]
-    fill: bool
-    can_read_on: bool
     checksum: str  # Of its text.
+    # Every checkpoint holds the plan, so these are left out where they have their defaults.
+    days: NotRequired[list[str]]
+    past: NotRequired[bool]
+    first: NotRequired[list[str]]
+    fill: NotRequired[bool]
+    can_read_on: NotRequired[bool]
 
 
 class TaskRef(TypedDict):
@@ -111,7 +112,6 @@ class Mark(TypedDict):
 
 class Plan(TypedDict):
     reason: Reason
-    time: float  # Of the cut.
     setup: str  # A checksum of the model, tools, instructions and access.
     gone: NotRequired[str]  # A checksum of the ids of the facts that had been taken back.
     shared: list[str]  # The names of the shared knowledge that the run could read.

@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 from langchain_core.messages import BaseMessage
 
 from earmark.text.messages import dumps
+from earmark.text.remembering import remembered
 from earmark.text.tokens import count_text
 from earmark.types import Excerpt, Fact, Json, Value
 
@@ -144,12 +145,19 @@ def defused(text: str) -> str:
     return _TAG.sub("‹", text)
 
 
+@remembered  # Every step checks the whole window.
+def _has_tag(text: str) -> bool:
+    return bool(_TAG.search(text))
+
+
 def defused_message(message: BaseMessage) -> BaseMessage:
     """A provider joins a message's blocks, so a tag may run from one into the next."""
     content = message.content
+    if message.type == "ai" or (isinstance(content, str) and not _has_tag(content)):
+        return message
     blocks: list[Any] = [content] if isinstance(content, str) else content
     texts = [each if isinstance(each, str) else str(each.get("text") or "") for each in blocks]
-    if message.type == "ai" or not _TAG.search(whole := "".join(texts)):
+    if not _has_tag(whole := "".join(texts)):
         return message
     safe = iter(defused(whole))
     texts = ["".join(islice(safe, len(each))) for each in texts]

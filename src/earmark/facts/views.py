@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime, timedelta, timezone
 from itertools import accumulate, chain, islice
-from typing import NamedTuple, TypeVar, cast
+from typing import Final, NamedTuple, TypeVar, cast
 
 from earmark.access import shared_name_of
 from earmark.context import prompt
@@ -22,6 +22,7 @@ CALENDAR, NAMES = " calendar", " names"  # Views that are no page. No page's key
 
 _LATEST_ENTRIES, _LATEST_PAST_EVENTS = 8, 5
 _KEPT_VIEWS = 512
+_FLAGS: Final = ("past", "fill", "can_read_on")
 _MORE_TOKENS = 30  # For the line that says what is left out, apart from the page's name.
 _ENDINGS = {"changed": "true until", "done": "done", "cancelled": "cancelled", "wrong": "a mistake, corrected"}
 
@@ -46,19 +47,22 @@ class View(NamedTuple):
         return time.astimezone(timezone(timedelta(minutes=self.offset))).date()
 
     def reference(self, text: str) -> PageRef:
-        return PageRef(
+        ref = PageRef(
             page=checksum(self.key),
             as_of=self.as_of,
             today=self.today.isoformat(),
             offset=self.offset,
             tokens=self.tokens,
-            days=[day.isoformat() for day in self.days or ()],
-            past=self.past,
-            first=[*self.first],
-            fill=self.fill,
-            can_read_on=self.can_read_on,
             checksum=checksum(text),
         )
+        if self.days:
+            ref["days"] = [day.isoformat() for day in self.days]
+        if self.first:
+            ref["first"] = [*self.first]
+        for flag in _FLAGS:
+            if getattr(self, flag) != self._field_defaults[flag]:
+                ref[flag] = getattr(self, flag)
+        return ref
 
 
 def view_of(ref: PageRef, facts: Facts) -> View | None:
@@ -66,10 +70,19 @@ def view_of(ref: PageRef, facts: Facts) -> View | None:
     key = facts.memo("keys", lambda: {checksum(key): key for key in (CALENDAR, NAMES, *facts.pages)}).get(ref["page"])
     if key is None:
         return None
-    days = [*map(date.fromisoformat, ref["days"])]
-    fixed = key, ref["as_of"], date.fromisoformat(ref["today"]), ref["offset"], ref["tokens"]
-    period = (days[0], days[-1]) if days else None
-    return View(*fixed, period, ref["past"], tuple(ref["first"]), ref["fill"], can_read_on=ref["can_read_on"])
+    days = [*map(date.fromisoformat, ref.get("days", ()))]
+    return View(
+        key,
+        ref["as_of"],
+        date.fromisoformat(ref["today"]),
+        ref["offset"],
+        ref["tokens"],
+        days=(days[0], days[-1]) if days else None,
+        past=ref.get("past", False),
+        first=tuple(ref.get("first", ())),
+        fill=ref.get("fill", False),
+        can_read_on=ref.get("can_read_on", True),
+    )
 
 
 def text_of(facts: Facts, view: View) -> str:

@@ -174,7 +174,7 @@ def _check_plan(plan: Plan) -> None:
     pairs += [ref["span"] for ref in refs(plan["notes"], *QUOTING)]
     pairs += [part for ref in refs(plan["notes"], *QUOTING) for part in ref.get("parts", ())]
     for ref in refs(plan["notes"], "names", "pages"):
-        _checked(list[date], [ref["today"], *ref["days"]], "a page's days")
+        _checked(list[date], [ref["today"], *ref.get("days", ())], "a page's days")
         _within(ref["offset"], -1439, 1439, "a page's offset")
     numbers = [*plan["skipped"], *(mark[key] for mark in marks for key in ("messages", "notes"))]
     for note in plan["notes"]:
