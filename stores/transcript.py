@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import chain
 from typing import Any, NamedTuple
 
 from earmark.stores.backend import Sql, among
@@ -54,6 +55,16 @@ def _select(sql: Sql, thread_key: int, condition: str, *parameters: object) -> l
 
 def between(sql: Sql, thread: ThreadRow, start: int, stop: int) -> list[Entry]:
     return _select(sql, thread.key, "position >= ? AND position < ? ORDER BY position", start, stop)
+
+
+def at(sql: Sql, thread: ThreadRow, position: int) -> Entry:
+    """For a position that the thread is known to have."""
+    (entry,) = between(sql, thread, position, position + 1)
+    return entry
+
+
+def entries(sql: Sql, thread: ThreadRow, start: int = 0) -> Iterator[Entry]:
+    return chain.from_iterable(pages(sql, thread, start))
 
 
 def pages(sql: Sql, thread: ThreadRow, start: int = 0) -> Iterator[list[Entry]]:

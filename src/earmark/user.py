@@ -296,7 +296,7 @@ class UserMemory:
     def transcript(self, thread_id: str) -> list[BaseMessage]:
         """Every message, whole."""
         with self._database.reading(self._owner(thread_id), thread_id) as (sql, thread):
-            return [entry.message for page in transcript.pages(sql, thread) for entry in page]
+            return [entry.message for entry in transcript.entries(sql, thread)]
 
     def receipts(self, thread_id: str) -> list[Json]:
         """Each turn's receipt, oldest first."""

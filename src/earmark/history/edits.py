@@ -95,9 +95,7 @@ def overwrite(database: Database, sql: Sql, thread: ThreadRow, old: Entry, messa
 
 def note_gone(database: Database, sql: Sql, thread: ThreadRow, start: int, *, from_files: bool) -> None:
     """Keep the turns from `start` on from coming back in a client's copy of the thread, and if asked, in a file's."""
-    said = [
-        each.message for page in transcript.pages(sql, thread, start) for each in page if each.message.type == "human"
-    ]
+    said = [each.message for each in transcript.entries(sql, thread, start) if each.message.type == "human"]
     turns = [(thread.id, text_of(each)) for each in said]
     turns += [(str(each.id), "") for each in said if from_files]
     TakenBack(sql, thread.user).note_turns(turns, queue.next_said(sql, thread.user, database.now()))

@@ -126,7 +126,7 @@ def _edit(
     manual: bool,
 ) -> tuple[BaseMessage, BaseMessage]:
     """Store an edit. Return the message as it was, and as it is now."""
-    (old,) = transcript.between(sql, thread, position, position + 1)
+    old = transcript.at(sql, thread, position)
     # A client that resends its own copy of the history must not bring back what was forgotten.
     if would_restore(old.message, message) and not manual:
         return old.message, old.message

@@ -76,7 +76,7 @@ def resent(sql: Sql, thread: ThreadRow, new: Sequence[BaseMessage]) -> list[Base
     """Of an input's messages that have new ids, those to store. A client may send all the thread's again."""
     if not (count := history_in(new)):
         return list(new)
-    stored = [each.message for page in transcript.pages(sql, thread) for each in page if _is_spoken(each.message)]
+    stored = [each.message for each in transcript.entries(sql, thread) if _is_spoken(each.message)]
     spoken, record = [*filter(_is_spoken, new[:count])], TakenBack(sql, thread.user)
     # A whole history begins as the thread does. One that was cut short has the thread's last exchange.
     ends = stored[-2:], stored[-3:-1]  # The last turn may have failed.

@@ -105,17 +105,16 @@ class Sweep:
         """Return the positions of each turn that held the text, from the first message that did."""
         turns: list[range] = []
         first_hit = None
-        for page in transcript.pages(sql, thread):
-            for entry in page:
-                if isinstance(entry.message, HumanMessage) and first_hit is not None:
-                    turns.append(range(first_hit, entry.position))
-                    first_hit = None
-                clean = self.needle.scrubbed(entry.message)
-                if clean is not entry.message:
-                    self.found("messages", full_text(entry.message))
-                    first_hit = entry.position if first_hit is None else first_hit
-                    if isinstance(clean, HumanMessage):
-                        self.left[thread.id, clean.id] = text_of(clean)
-                if self.apply and first_hit is not None and (clean := without_notes(clean)) is not entry.message:
-                    edits.overwrite(self.database, sql, thread, entry, clean)
+        for entry in transcript.entries(sql, thread):
+            if isinstance(entry.message, HumanMessage) and first_hit is not None:
+                turns.append(range(first_hit, entry.position))
+                first_hit = None
+            clean = self.needle.scrubbed(entry.message)
+            if clean is not entry.message:
+                self.found("messages", full_text(entry.message))
+                first_hit = entry.position if first_hit is None else first_hit
+                if isinstance(clean, HumanMessage):
+                    self.left[thread.id, clean.id] = text_of(clean)
+            if self.apply and first_hit is not None and (clean := without_notes(clean)) is not entry.message:
+                edits.overwrite(self.database, sql, thread, entry, clean)
         return turns if first_hit is None else [*turns, range(first_hit, thread.size)]

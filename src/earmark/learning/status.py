@@ -42,9 +42,9 @@ def status(database: Database, owner: str) -> Learning:
 def _excerpts(sql: Sql, rows: Sequence[Queued]) -> Iterator[Excerpt]:
     for row in rows:
         if thread := threads.find(sql, row.thread_id):
-            for entry in transcript.between(sql, thread, row.position, row.position + 1):
-                text = text_of(entry.message)[:_SHOWN_CHARS]
-                yield Excerpt(text, str(entry.message.id), thread.id, entry.time, "user", entry.message.name)
+            entry = transcript.at(sql, thread, row.position)
+            text = text_of(entry.message)[:_SHOWN_CHARS]
+            yield Excerpt(text, str(entry.message.id), thread.id, entry.time, "user", entry.message.name)
 
 
 class Estimate(NamedTuple):

@@ -24,7 +24,7 @@ def index(backend: Backend, thread_id: str, position: int) -> None:
         thread = threads.find(sql, thread_id)
         if not (thread and (began := unindexed.progress(sql, thread, position))):
             return
-        (entry,) = transcript.between(sql, thread, position, position + 1)
+        entry = transcript.at(sql, thread, position)
     parts = parts_of(entry, thread.key)
     while True:
         with backend.write(thread.user) as sql:

@@ -48,7 +48,7 @@ def is_blanked(message: BaseMessage) -> bool:
 
 def stored_copy(sql: Sql, owner: str, row: Sent) -> BaseMessage:
     assert row.position is not None
-    return transcript.between(sql, owned(sql, owner, row.thread_id), row.position, row.position + 1)[0].message
+    return transcript.at(sql, owned(sql, owner, row.thread_id), row.position).message
 
 
 class History:
