@@ -174,38 +174,35 @@ _MIGRATIONS: dict[str, tuple[str | _Only, ...]] = {
 }
 
 
-def migrations_for(kind: str) -> dict[str, list[str]]:
-    """The statements of each migration that has any for this kind of backend."""
-    found: dict[str, list[str]] = {}
-    for name, statements in _MIGRATIONS.items():
-        for each in statements:
-            only, statement = each if isinstance(each, _Only) else (kind, each)
-            if kind == "sqlite":
-                statement = re.sub("|".join(_SQLITE_TYPES), lambda match: _SQLITE_TYPES[match[0]], statement)
-            if only == kind:
-                found.setdefault(name, []).append(statement)
-    return found
-
-
 def pending(sql: Sql, kind: str, tables: Collection[str], where: str) -> list[str]:
     """The names of the migrations that the database has not had."""
-    migrations = migrations_for(kind)
+    names = [name for name in _MIGRATIONS if _statements(name, kind)]
     if "earmark_migrations" not in tables:
         if taken := sorted({"settings", "threads", "messages", "changes", "receipts"} & set(tables)):
             raise StorageError(f"{where} is another program's database (it has a table {taken[0]}): choose another")
-        return list(migrations)
+        return names
     applied = {name for (name,) in sql.rows("SELECT name FROM earmark_migrations")}
-    if applied - set(migrations):
+    if applied - set(names):
         raise StorageError(
-            f"{where} was written by a newer Earmark (schema {len(applied)}; this one reads {len(migrations)}):"
+            f"{where} was written by a newer Earmark (schema {len(applied)}; this one reads {len(names)}):"
             " upgrade Earmark"
         )
-    return [name for name in migrations if name not in applied]
+    return [name for name in names if name not in applied]
 
 
 def apply(sql: Sql, kind: str, names: Sequence[str]) -> None:
     sql.run("CREATE TABLE IF NOT EXISTS earmark_migrations (name TEXT PRIMARY KEY)")
     for name in names:
-        for statement in migrations_for(kind)[name]:
-            sql.run(statement)
+        for statement in _statements(name, kind):
+            sql.run(_with_sqlite_types(statement) if kind == "sqlite" else statement)
         sql.run("INSERT INTO earmark_migrations (name) VALUES (?)", name)
+
+
+def _statements(name: str, kind: str) -> list[str]:
+    """Those of one migration that are for this kind of backend."""
+    marked = (each if isinstance(each, _Only) else _Only(kind, each) for each in _MIGRATIONS[name])
+    return [each.statement for each in marked if each.kind == kind]
+
+
+def _with_sqlite_types(statement: str) -> str:
+    return re.sub("|".join(_SQLITE_TYPES), lambda match: _SQLITE_TYPES[match[0]], statement)
