@@ -3,7 +3,7 @@
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from earmark import log
@@ -22,6 +22,8 @@ from earmark.stores.threads import ThreadRow
 from earmark.text.messages import text_of
 
 _MAX_ROUNDS, _EXAMPLES = 20, 20
+
+_Versions = dict[int, object]  # By a thread's key.
 
 
 class Removed(dict[str, int]):
@@ -42,9 +44,7 @@ class Removed(dict[str, int]):
 
 def removed(counts: Iterable[tuple[str, int]]) -> Removed:
     result = Removed()
-    for place, count in counts:
-        if count:
-            result[place] += count
+    result.update((place, count) for place, count in counts if count)
     return result
 
 
@@ -59,41 +59,59 @@ def purged(database: Database, result: Removed) -> Removed:
 
 def forget(database: Database, user: str, text: str, *, dry_run: bool, examples: int | None = _EXAMPLES) -> Removed:
     """Each thread is rewritten whole or not at all, so running this again finishes an interrupted run."""
-    preview = Sweep(database, Needle(text), apply=False, left={})
-    clean: dict[int, object] = {}  # The version of each thread that is known not to hold the text.
-    for thread in _threads(database, user, to_change=not dry_run):
-        before = preview.counts.total()
-        with suppress(NotFoundError), database.reading(thread.user, thread.id) as (sql, thread):
-            preview.thread(sql, thread)
-            if preview.counts.total() == before:
-                clean[thread.key] = _version(database, thread)
-    if dry_run:
-        in_threads, preview.matches = preview.matches, []
-        with database.backend.read() as sql:
-            for owner in owners.with_projects(sql, user):
-                preview.lasting(sql, owner)
-        result = removed(preview.counts.items())
-        result.matches = [*preview.matches, *in_threads][:examples]
-    else:
-        sweep = Sweep(database, preview.needle, apply=True, left=preview.left)
-        for owner in _owners(database, user):  # First, so that an import that runs meanwhile adds no copy.
-            with database.backend.write(owner) as sql:
-                TakenBack(sql, owner).note_text(text, queue.next_said(sql, owner, database.now()))
-        # While this waits for one thread, a turn in another may recall the text and repeat it. That is over once a
-        # round finds nothing that a turn could have recalled.
-        if all(_round(sweep, user, clean) for _ in range(_MAX_ROUNDS)):
-            raise BusyError("the text keeps coming back in new turns: stop this user's chats, then forget it again")
-        result = removed(sweep.counts.items())
-        log.event("forget", user, None, **result)
-    contents = database.checkpointer.contents
-    reasons = [_left_in([id_ for id_ in _other_graphs(database, user) if preview.needle.found_in(contents(id_))])]
-    for name in filter(preview.needle.found_in, map(project_of, _owners(database, user))):
-        reasons.append(f"the name of the project {name!r} holds it, and stays until that project is erased")
-    result.remaining = "; ".join(filter(None, reasons)) or None
+    preview = Sweep(database, Needle(text), apply=False, left={}, examples=examples if dry_run else 0)
+    clean = _search_threads(preview, _threads(database, user, to_change=not dry_run))
+    result = _report(preview, user) if dry_run else _remove(preview, user, text, clean)
+    result.remaining = "; ".join(_out_of_reach(database, user, preview.needle)) or None
     return result if dry_run else purged(database, result)
 
 
-def _round(sweep: Sweep, user: str, clean: dict[int, object]) -> bool:
+def _search_threads(preview: Sweep, owned: list[ThreadRow]) -> _Versions:
+    """Search without waiting for any turn. Return the versions of the threads that do not hold the text."""
+    clean: _Versions = {}
+    for thread in owned:
+        before = preview.counts.total()
+        with suppress(NotFoundError), preview.database.reading(thread.user, thread.id) as (sql, thread):
+            preview.thread(sql, thread)
+            if preview.counts.total() == before:
+                clean[thread.key] = _version(preview.database, thread)
+    return clean
+
+
+def _report(preview: Sweep, user: str) -> Removed:
+    """Finish a dry run. Facts and preferences are shown first."""
+    in_threads, preview.matches = preview.matches, []
+    with preview.database.backend.read() as sql:
+        for owner in owners.with_projects(sql, user):
+            preview.lasting(sql, owner)
+    result = removed(preview.counts.items())
+    result.matches = [*preview.matches, *in_threads][: preview.examples]
+    return result
+
+
+def _remove(preview: Sweep, user: str, text: str, clean: _Versions) -> Removed:
+    database = preview.database
+    for owner in _owners(database, user):  # First, so that an import that runs meanwhile adds no copy.
+        with database.backend.write(owner) as sql:
+            TakenBack(sql, owner).note_text(text, queue.next_said(sql, owner, database.now()))
+    # While this waits for one thread, a turn in another may recall the text and repeat it. That is over once a
+    # round finds nothing that a turn could have recalled.
+    sweep = Sweep(database, preview.needle, apply=True, left=preview.left)
+    if all(_round(sweep, user, clean) for _ in range(_MAX_ROUNDS)):
+        raise BusyError("the text keeps coming back in new turns: stop this user's chats, then forget it again")
+    result = removed(sweep.counts.items())
+    log.event("forget", user, None, **result)
+    return result
+
+
+def _out_of_reach(database: Database, user: str, needle: Needle) -> Iterator[str]:
+    if held := [id_ for id_ in _other_graphs(database, user) if needle.found_in(database.checkpointer.contents(id_))]:
+        yield _left_in(held)
+    for name in filter(needle.found_in, map(project_of, _owners(database, user))):
+        yield f"the name of the project {name!r} holds it, and stays until that project is erased"
+
+
+def _round(sweep: Sweep, user: str, clean: _Versions) -> bool:
     """Return whether the text was anywhere but in checkpoints, which no other thread reads."""
     database = sweep.database
     before = sweep.counts.total() - sweep.counts["checkpoints"]
@@ -145,9 +163,7 @@ def _other_graphs(database: Database, user: str) -> dict[str, bool]:
     return {id_: id_ not in shared for id_, each in found if each == user}
 
 
-def _left_in(thread_ids: list[str]) -> str | None:
-    if not thread_ids:
-        return None
+def _left_in(thread_ids: list[str]) -> str:
     listed = ", ".join(map(repr, sorted(thread_ids)[:_EXAMPLES])) + (", …" if len(thread_ids) > _EXAMPLES else "")
     return (
         f"your own graph's checkpoints still hold it, in {listed}: delete those threads with"
@@ -194,7 +210,8 @@ def erase(database: Database, user: str) -> Removed:
     for thread_id in filter(others.get, others):
         counts["checkpoints"] += database.checkpointer.clear(thread_id)
     result = removed(counts.items())
-    result.remaining = _left_in([thread_id for thread_id, alone in others.items() if not alone])
+    if shared := [thread_id for thread_id, is_theirs_alone in others.items() if not is_theirs_alone]:
+        result.remaining = _left_in(shared)
     log.event("erase", user, None, **result)
     return purged(database, result)
 

@@ -32,12 +32,13 @@ class Sweep:
     apply: bool
     # What is left of each user message that held the text, by thread and message id.
     left: dict[tuple[str | None, str | None], str]
+    examples: int | None = 0  # How many matches to keep the words of. None keeps all.
     counts: Counter[str] = field(default_factory=Counter)
     matches: list[tuple[str, str]] = field(default_factory=list)
 
     def found(self, place: str, text: str) -> None:
         self.counts[place] += 1
-        if not self.apply:
+        if self.examples is None or len(self.matches) < self.examples:
             self.matches.append((place, self.needle.around(text)))
 
     def lasting(self, sql: Sql, user: str) -> None:
@@ -74,6 +75,7 @@ class Sweep:
         return left is not None and not quotes(left, revision.quote or "")
 
     def thread(self, sql: Sql, thread: ThreadRow) -> None:
+        """If anything in the thread holds the text, its checkpoints are replaced too."""
         before = self.counts.total()
         for text in filter(self.needle.found_in, (thread.title, thread.name)):
             self.found("titles", str(text))
