@@ -6,20 +6,34 @@ The server's API cannot give a listed thread its messages without adding a check
 import asyncio
 import logging
 from collections.abc import Callable
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from earmark import _langgraph
+from earmark.database import Database
 from earmark.environment import default_user
 from earmark.errors import EarmarkError
-from earmark.graph import overview
-from earmark.graph.overview import Overview
+from earmark.history import edits
 from earmark.memory import Memory, database_of
-from earmark.types import Json
+from earmark.stores import threads
+from earmark.stores.checkpoints.saver import thread_config
+from earmark.types import Json, Thread
+
+_MAX_LISTED = 1000  # The server holds its whole list in memory, and writes it out every few seconds.
 
 _log = logging.getLogger("earmark")
+
+
+class _Stored(NamedTuple):
+    """A thread as the database has it."""
+
+    thread: Thread
+    version: object  # Differs whenever the thread does.
+    values: Json
+    cleared: datetime | None  # When undo or forget last replaced its checkpoints.
 
 
 class ThreadList:
@@ -37,10 +51,10 @@ class ThreadList:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and scope["method"] != "OPTIONS" and _langgraph.is_dev_server():
             subject = scope["path"].partition("/threads/")[2].partition("/")[0]
-            if subject in ("search", "count") or overview.is_uuid(subject):
+            if subject in ("search", "count") or _is_uuid(subject):
                 try:
                     async with self._lock:
-                        await self._catch_up(subject if overview.is_uuid(subject) else None)
+                        await self._catch_up(subject if _is_uuid(subject) else None)
                 except EarmarkError as error:
                     _log.warning("the list of threads may be out of date: %s", error)
         await self._app(scope, receive, send)
@@ -48,38 +62,63 @@ class ThreadList:
     async def _catch_up(self, only: str | None) -> None:
         server = _langgraph.dev_server_state()
         before = {thread_id: entry["updated_at"] for thread_id, entry in _entries(server).items()}
-        found = await asyncio.to_thread(self._changes, only, {each: self._versions.get(each) for each in before})
+        found = await asyncio.to_thread(self._changes, only, {*before})
         entries = _entries(server)
-        for thread_id, current in found.items():
-            entry = entries.get(thread_id)
-            if (entry and entry["updated_at"]) != before.get(thread_id) or (entry and entry["status"] == "busy"):
+        for thread_id, stored in found.items():
+            entry = entries.get(thread_id, {})
+            if entry.get("updated_at") != before.get(thread_id) or entry.get("status") == "busy":
                 continue  # The server has changed it meanwhile, or is about to.
-            if current and _langgraph.dev_server_has_auth() and not (entry and entry.get("values")):
-                continue  # Only a run of its owner's shows that the server knows whose thread it is.
-            if current:
-                entry = entry or _adopt(server, current)
-                _refresh(server, entry, current)
-                self._versions[thread_id] = current.version
-            elif entry and entry.get("values"):  # One with no values is new, and waits for its first run.
+            # Under sign-in, only a run of its owner's shows that the server knows whose thread it is.
+            if stored and (entry.get("values") or not _langgraph.dev_server_has_auth()):
+                _refresh(server, entry or _adopt(server, stored.thread), stored)
+                self._versions[thread_id] = stored.version
+            elif not stored and entry.get("values"):  # One with no values is new, and waits for its first run.
                 server["threads"].remove(entry)
                 server["runs"] = [run for run in server["runs"] if run["thread_id"] != entry["thread_id"]]
                 self._versions.pop(thread_id, None)
 
-    def _changes(self, only: str | None, listed: dict[str, object]) -> dict[str, Overview | None]:
+    def _changes(self, only: str | None, listed: set[str]) -> dict[str, _Stored | None]:
+        """The listed threads that have changed, with None for one that is gone, and the default user's new ones."""
         database, user = database_of(self._memory()), default_user()
-        ids = {only} if only else {*listed, *overview.recent_ids(database, user)}
-        return overview.changes(database, user, ids, listed)
+        found: dict[str, _Stored | None] = {}
+        with database.backend.read() as sql:
+            own = [] if only else [each.id for each in threads.of_user(sql, user) if each.size or each.name]
+            for thread_id in {only} if only else {*listed, *[*filter(_is_uuid, own)][:_MAX_LISTED]}:
+                row, latest = threads.find(sql, thread_id), database.checkpointer.latest_id(thread_id)
+                if row is None:
+                    if latest is None and thread_id in listed:  # One that has checkpoints is another graph's.
+                        found[thread_id] = None
+                    continue
+                version = row.record(), latest
+                is_wanted = self._versions.get(thread_id) != version if thread_id in listed else row.user == user
+                if is_wanted:
+                    values = database.checkpointer.values(thread_id) if latest else edits.rebuilt_state(sql, row)
+                    found[thread_id] = _Stored(row.record(), version, values, _cleared(database, thread_id))
+        return found
+
+
+def _is_uuid(thread_id: str) -> bool:
+    """A server can name no other thread."""
+    try:
+        return str(UUID(thread_id)) == thread_id
+    except ValueError:
+        return False
+
+
+def _cleared(database: Database, thread_id: str) -> datetime | None:
+    restarts = database.checkpointer.list(thread_config(thread_id), filter={"source": "update", "step": 0})
+    return max((datetime.fromisoformat(each.checkpoint["ts"]) for each in restarts), default=None)
 
 
 def _entries(server: Any) -> dict[str, Json]:
     return {str(entry["thread_id"]): entry for entry in server["threads"]}
 
 
-def _adopt(server: Any, current: Overview) -> Json:
+def _adopt(server: Any, thread: Thread) -> Json:
     entry = {
-        "thread_id": UUID(current.thread.id),
-        "created_at": current.thread.created,
-        "updated_at": current.thread.updated,
+        "thread_id": UUID(thread.id),
+        "created_at": thread.created,
+        "updated_at": thread.updated,
         "metadata": _langgraph.dev_server_graph("agent"),
         "status": "idle",
         "config": {},
@@ -88,16 +127,13 @@ def _adopt(server: Any, current: Overview) -> Json:
     return entry
 
 
-def _refresh(server: Any, entry: Json, current: Overview) -> None:
-    updated = max(entry["updated_at"], current.thread.updated)
-    entry.update(values=current.values, updated_at=updated, state_updated_at=updated)
-    if current.thread.name:
-        entry["metadata"]["thread_name"] = current.thread.name
+def _refresh(server: Any, entry: Json, stored: _Stored) -> None:
+    updated = max(entry["updated_at"], stored.thread.updated)
+    entry.update(values=stored.values, updated_at=updated, state_updated_at=updated)
+    if stored.thread.name:
+        entry["metadata"]["thread_name"] = stored.thread.name
     else:
         entry["metadata"].pop("thread_name", None)
-    if current.cleared:  # The record of a run holds its input, which may be what was forgotten.
-        server["runs"] = [
-            run
-            for run in server["runs"]
-            if run["thread_id"] != entry["thread_id"] or run["created_at"] > current.cleared
-        ]
+    if cleared := stored.cleared:  # The record of a run holds its input, which may be what was forgotten.
+        runs, own = server["runs"], entry["thread_id"]
+        server["runs"] = [run for run in runs if run["thread_id"] != own or run["created_at"] > cleared]
