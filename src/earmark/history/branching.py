@@ -9,7 +9,7 @@ from earmark.database import Database
 from earmark.errors import NotFoundError
 from earmark.history import edits
 from earmark.stores import transcript
-from earmark.types import Json
+from earmark.types import Entry, Json
 
 
 def undo(database: Database, user: str, thread_id: str) -> HumanMessage:
@@ -18,11 +18,7 @@ def undo(database: Database, user: str, thread_id: str) -> HumanMessage:
         if last is None or not isinstance(last.message, HumanMessage):
             raise NotFoundError("this thread has no turn to undo")
         start = last.position
-        # System messages and the user's other messages that came in the same input go with it.
-        while any(
-            each.message.type == "system" or (each.message.type == "human" and each.time == last.time)
-            for each in transcript.between(sql, thread, start - 1, start)
-        ):
+        while start and _came_with(transcript.at(sql, thread, start - 1), last):
             start -= 1
         edits.note_gone(database, sql, thread, start, from_files=True)
         counts = edits.cut(database, sql, thread, start, keep_manual=True, undo=True)
@@ -30,6 +26,11 @@ def undo(database: Database, user: str, thread_id: str) -> HumanMessage:
     database.backend.sync()
     log.event("undo", user, thread.id, **counts)
     return last.message
+
+
+def _came_with(earlier: Entry, request: Entry) -> bool:
+    """Whether it is a system message, or another of the user's from the same input."""
+    return earlier.message.type == "system" or (earlier.message.type == "human" and earlier.time == request.time)
 
 
 def fork(database: Database, user: str, thread_id: str) -> str:

@@ -31,19 +31,26 @@ def difference(before: Json, state: Mapping[str, Any]) -> Json:
 def rewound(changes: Sequence[Change], position: int, *, keep_manual: bool) -> list[Change]:
     """The changes as they stood at `position`, with later manual edits of pins and task made again if asked."""
     kept = [change for change in changes if change.position <= position]
-    state, previous = total(kept), total(kept)
+    state = before = total(kept)
     for change in changes[len(kept) :]:
-        current = {**previous, **change.state}
+        after = before | change.state
         if change.manual and keep_manual:
-            unpinned = set(previous["pins"]) - set(current["pins"])
-            pinned = [pin for pin in current["pins"] if pin not in previous["pins"] + state["pins"]]
-            state["pins"] = [pin for pin in state["pins"] if pin not in unpinned] + pinned
-            edited = {key: value for key, value in current["task"].items() if value != previous["task"].get(key)}
-            cleared = previous["task"].keys() - current["task"].keys()
-            state["task"] = {key: value for key, value in state["task"].items() if key not in cleared} | edited
-        previous = current
+            state = _with_edit(state, before, after)
+        before = after
     redone = difference(total(kept), state)
     return [*kept, Change(position, True, redone)] if redone else kept
+
+
+def _with_edit(state: Json, before: Json, after: Json) -> Json:
+    """Do to the state's pins and task what turned `before` into `after`."""
+    unpinned = set(before["pins"]) - set(after["pins"])
+    pinned = [pin for pin in after["pins"] if pin not in before["pins"] + state["pins"]]
+    cleared = before["task"].keys() - after["task"].keys()
+    edited = {key: value for key, value in after["task"].items() if value != before["task"].get(key)}
+    return state | {
+        "pins": [pin for pin in state["pins"] if pin not in unpinned] + pinned,
+        "task": {key: value for key, value in state["task"].items() if key not in cleared} | edited,
+    }
 
 
 def without(changes: Sequence[Change], needle: Needle, turns: Sequence[range]) -> tuple[list[Change], dict[str, int]]:
@@ -51,38 +58,34 @@ def without(changes: Sequence[Change], needle: Needle, turns: Sequence[range]) -
 
     A summary of those messages, or task notes written beside them, may paraphrase the text, so they go whole.
     """
-    first = turns[0].start if turns else None
     dropped: dict[str, list[object]] = {"summaries": [], "task": [], "pins": [], "instructions": []}
     result: list[Change] = []
-    state, clean = blank(), blank()
+    state, last_clean = blank(), blank()
 
-    def drop(place: str, value: object) -> None:
-        if value not in dropped[place]:
-            dropped[place].append(value)
+    def drop(place: str, values: Iterable[object]) -> None:
+        for value in values:
+            if value not in dropped[place]:
+                dropped[place].append(value)
 
     for change in changes:
         previous, state = state, state | change.state
-        after = dict(state)
-        covers = first is not None and state["cursor"]["folded"] > first
-        if dropped["summaries"] or needle.found_in(state["summary"]) or (covers and state["summary"]):
-            drop("summaries", state["summary"])
-            after["summary"], after["cursor"] = (
-                clean["summary"],
-                state["cursor"] | {"folded": clean["cursor"]["folded"]},
-            )
-        beside = not change.manual and any(change.position - 1 in turn for turn in turns)
-        for part in _parts_to_drop(state["task"], previous["task"] if beside else state["task"], needle):
-            drop("task", part)
-        after["task"] = _task_without(state["task"], dropped["task"])
-        for pin in filter(needle.found_in, state["pins"]):
-            drop("pins", pin)
-        after["pins"] = [pin for pin in state["pins"] if pin not in dropped["pins"]]
-        for text in filter(needle.found_in, state["system"]):
-            drop("instructions", text)
-        after["system"] = needle.scrubbed(state["system"])
-        if changed := difference(clean, after):
+        clean = dict(state)
+        covers_text = turns and state["summary"] and state["cursor"]["folded"] > turns[0].start
+        # Each summary builds on the one before it, so all that follow a dropped one go too.
+        if dropped["summaries"] or covers_text or needle.found_in(state["summary"]):
+            drop("summaries", [state["summary"]])
+            clean["summary"] = last_clean["summary"]
+            clean["cursor"] = state["cursor"] | {"folded": last_clean["cursor"]["folded"]}
+        is_beside_text = not change.manual and any(change.position - 1 in turn for turn in turns)
+        drop("task", _parts_to_drop(state["task"], previous["task"] if is_beside_text else state["task"], needle))
+        drop("pins", filter(needle.found_in, state["pins"]))
+        drop("instructions", filter(needle.found_in, state["system"]))
+        clean["task"] = _task_without(state["task"], dropped["task"])
+        clean["pins"] = [pin for pin in state["pins"] if pin not in dropped["pins"]]
+        clean["system"] = needle.scrubbed(state["system"])
+        if changed := difference(last_clean, clean):
             result.append(Change(change.position, change.manual, changed))
-        clean = after
+        last_clean = clean
     return result, {place: len(values) for place, values in dropped.items()}
 
 
@@ -107,8 +110,10 @@ def _parts_to_drop(task: Json, before: Json, needle: Needle) -> Iterator[tuple[s
 
 def _task_without(task: Json, parts: Sequence[object]) -> Json:
     kept = {key: value for key, value in task.items() if (key, value) not in parts}
-    lines = notes.splitlines() if isinstance(notes := kept.get("notes"), str) else []
-    if (left := [line for line in lines if ("notes", line) not in parts]) != lines:
+    lines = kept["notes"].splitlines() if isinstance(kept.get("notes"), str) else []
+    left = [line for line in lines if ("notes", line) not in parts]
+    if lines and not left:
         del kept["notes"]
-        kept |= {"notes": "\n".join(left)} if left else {}
+    elif left != lines:
+        kept["notes"] = "\n".join(left)
     return kept

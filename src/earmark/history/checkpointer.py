@@ -1,4 +1,9 @@
-"""The checkpointer that applications get."""
+"""The checkpointer that applications get.
+
+Earmark's own graph runs inside a guard, which locks the thread and checks its owner. A host agent, or an application's
+own graph, is "unguarded", so its owner is checked here. If an undo or a forget overtakes such a run, it is stale, and
+what it goes on to save is dropped.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext

@@ -68,16 +68,16 @@ def add_new(
     database: Database, sql: Sql, thread: ThreadRow, messages: Sequence[Dated], *, learn: bool, resent: bool = False
 ) -> int:
     """Add messages from outside a turn, skipping known ids. One with no time is said now, unless it is `resent`."""
-    dated, now = {message.id for message, time in messages if time}, database.now()
+    now, dated = database.now(), {message.id for message, time in messages if time}
     seen = set(transcript.known(sql, thread, [str(message.id) for message, _ in messages]))
     fresh = []
     for message, time in messages:
         if message.id not in seen:
             seen.add(str(message.id))
             fresh.append(Entry(0, message, time or now, True))
-    kept = [(each.message, each.time) for each in returning.dated(sql, thread.user, fresh, now, dated.__contains__)]
+    kept = [(each.message, each.time) for each in returning.dated(sql, thread.user, fresh, now, only=dated)]
     for entry in append(database, sql, thread, kept, lasting=thread.scope == "user"):
-        if learn and isinstance(entry.message, HumanMessage):
+        if learn:
             intake.take_in(database, sql, thread, entry, late=entry.message.id in dated, resent=resent)
     return len(kept)
 

@@ -31,6 +31,7 @@ _WORDS = frozenset(
     """text thinking reasoning reasoning_content refusal name title context filename url data base64 file_data file_id
     signature encrypted_content args arguments input partial_json artifact error output result json""".split()  # noqa: SIM905
 )
+_KNOWN = _FIXED | _SHAPED | _WORDS
 
 _BASE64 = re.compile(r"(data:[^,\s]{0,200};base64,)?([A-Za-z0-9+/]+={0,2})")
 _DATA_URL = re.compile(r"(data:[^,\s]{0,200};base64,[A-Za-z0-9+/]+={0,2})")
@@ -78,6 +79,7 @@ class Needle(Matcher):
         return self.blanked(text) if len(self.letters) >= _NO_ACCIDENT else text
 
     def _free(self, key: Any, value: Any) -> tuple[Any, Any]:
+        """A key and value of free-form data."""
         return self.scrubbed(key, free_form=True), self._value(key, value)
 
     def _value(self, key: Any, value: Any) -> Any:
@@ -86,7 +88,7 @@ class Needle(Matcher):
         return self.scrubbed(value, free_form=True)
 
     def _field(self, holder: Json, key: Any, value: Any) -> tuple[Any, Any] | None:
-        """None drops the field: a provider may refuse a renamed key or a blanked id."""
+        """A key and value of a message or block. None drops it: a provider may refuse a renamed key or a blanked id."""
         is_call = "name" in holder and not holder.keys().isdisjoint(("args", "input", "arguments", "function"))
         if key in _FIXED or str(key).startswith("earmark_"):
             return key, value
@@ -108,9 +110,7 @@ class Needle(Matcher):
     def _message(self, message: BaseMessage) -> BaseMessage:
         fields = vars(message)
         rest = {key: value for key, value in fields.items() if key not in ("id", "name", "content")}
-        keys = _FIXED | _SHAPED | _WORDS
-        new = {key: self._field(rest, key, value) if key in keys else None for key, value in rest.items()}
-        update = {key: pair[1] for key, pair in new.items() if pair}
+        update = dict(filter(None, (self._field(rest, key, rest[key]) for key in rest.keys() & _KNOWN)))
         update["content"] = self._content(message)
         if message.name and message.type not in ("tool", "function") and self.spans(message.name):
             update["name"] = None  # Providers allow only letters, digits, _ and - in a speaker's name.
@@ -126,6 +126,7 @@ class Needle(Matcher):
             quoting = isinstance(message, ToolMessage) and message.name in _QUOTING_TOOLS
             return self.blanked(content, excerpts=True) if quoting else self._text(content)
         blocks = [self._block(block, message) for block in content]
+        # The text may also begin in one block and end in the next.
         texts = {at: text for at, each in enumerate(blocks) if (text := _words_of(each))}
         if len(texts) > 1 and not any(";base64," in text for text in texts.values()):
             for (at, text), clean in zip(texts.items(), self.blanked_across([*texts.values()]), strict=True):

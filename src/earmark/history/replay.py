@@ -72,7 +72,7 @@ def _request(plan: Plan, mark: Mark, window: list[BaseMessage], sources: Sources
     notes = plan["notes"][: mark["notes"]]
     body = shaped(window[: mark["messages"]], plan["shape"])
     messages, ids = rendering.with_notes(body, notes, sources), {at: each.id for at, each in enumerate(body)}
-    system, pins = ([sources.texts.get(ref) for ref in refs] for refs in (plan["system"], plan["pins"]))
+    system, pins = [*map(sources.texts.get, plan["system"])], [*map(sources.texts.get, plan["pins"])]
     items = [Item("system", text) for text in system] + [Item("pin", text) for text in pins]
     if kept := [text for text in pins if text is not None]:
         system.append(rendering.pins_section(kept))

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cache
@@ -41,20 +41,23 @@ def forgotten(sql: Sql, owner: str, now: datetime) -> Callable[[datetime | None]
 
 
 def dated(
-    sql: Sql, owner: str, entries: Sequence[Entry], now: datetime, is_old: Callable[[object], bool] = bool
+    sql: Sql, owner: str, entries: Sequence[Entry], now: datetime, only: Container[object] | None = None
 ) -> Iterator[Entry]:
-    """The entries without undone turns, or texts that were forgotten after their time. `is_old` gets each one's id."""
-    record, since = TakenBack(sql, owner), forgotten(sql, owner, now)
-    is_gone = held_text = False
+    """The entries without undone turns, or texts that were forgotten after their time.
+
+    If `only` is given, it has the ids of the old messages. The others are being said now.
+    """
+    record, forgotten_since = TakenBack(sql, owner), forgotten(sql, owner, now)
+    turn_was_undone = turn_held_text = False
     for entry in entries:
-        message = entry.message
+        message, is_old = entry.message, only is None or entry.message.id in only
         if message.type == "human":
-            is_gone, held_text = is_old(message.id) and record.has_turn(str(message.id)), False
-        if is_old(message.id) and (needle := since(entry.time)):
+            turn_was_undone, turn_held_text = is_old and record.has_turn(str(message.id)), False
+        if is_old and (needle := forgotten_since(entry.time)):
             message = needle.scrubbed(message)
-            held_text = held_text or message is not entry.message
-        if not is_gone:
-            yield replace(entry, message=without_notes(message) if held_text else message)
+            turn_held_text = turn_held_text or message is not entry.message
+        if not turn_was_undone:
+            yield replace(entry, message=without_notes(message) if turn_held_text else message)
 
 
 def history_in(messages: Sequence[BaseMessage]) -> int:
@@ -76,15 +79,13 @@ def resent(sql: Sql, thread: ThreadRow, new: Sequence[BaseMessage]) -> list[Base
     """Of an input's messages that have new ids, those to store. A client may send all the thread's again."""
     if not (count := history_in(new)):
         return list(new)
+    history, latest = new[:count], new[count:]
     stored = [each.message for each in transcript.entries(sql, thread) if _is_spoken(each.message)]
-    spoken, record = [*filter(_is_spoken, new[:count])], TakenBack(sql, thread.user)
-    # A whole history begins as the thread does. One that was cut short has the thread's last exchange.
-    ends = stored[-2:], stored[-3:-1]  # The last turn may have failed.
-    is_copy = _same(stored[:2], spoken[:2]) or any(_same(end, pair) for pair in pairwise(spoken) for end in ends)
+    is_copy, record = _is_copy(history, stored), TakenBack(sql, thread.user)
     unmatched = [text_of(each).strip() for each in stored if is_copy and each.type == "human"]
     needle = Forgotten(record.texts(0)) if record.forgets else None
     kept, is_known = [], is_copy
-    for message, clean in zip(new[:count], without_forgotten(sql, thread.user, new[:count]), strict=True):
+    for message, clean in zip(history, without_forgotten(sql, thread.user, history), strict=True):
         if message.type == "human":  # The rest of a turn goes as its first message does.
             # It may have been undone with a blank in it, even if those words have been said anew since.
             blanked = needle.scrubbed(message) if needle else message
@@ -92,12 +93,22 @@ def resent(sql: Sql, thread: ThreadRow, new: Sequence[BaseMessage]) -> list[Base
             is_known = is_gone or _take(unmatched, text_of(message).strip())
         if message.type in ("system", "remove") or not is_known:
             kept.append(clean)
-    is_retry = is_copy and len(new) == count + 1 and _same(stored[-1:], new[count:])
-    return [*kept, *(() if is_retry else new[count:])]
+    is_retry = is_copy and _same(stored[-1:], latest)
+    return kept if is_retry else [*kept, *latest]
+
+
+def _is_copy(history: Sequence[BaseMessage], stored: Sequence[BaseMessage]) -> bool:
+    """A whole history begins as the thread does. One that was cut short has the thread's last exchange."""
+    spoken = [*filter(_is_spoken, history)]
+    ends = stored[-2:], stored[-3:-1]  # The last turn may have failed.
+    return _same(stored[:2], spoken[:2]) or any(_same(end, pair) for pair in pairwise(spoken) for end in ends)
 
 
 def without_forgotten(sql: Sql, owner: str, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """For messages of unknown age. One that a thread has whole was said after any forget. System messages stay."""
+    """Blank forgotten texts in messages of unknown age, but for system messages.
+
+    One that a thread still has, word for word, stays too: it must have been said after the forget.
+    """
     if not (record := TakenBack(sql, owner)).forgets:
         return list(messages)
     pairs = zip(messages, map(Forgotten(record.texts(0)).scrubbed, messages), strict=True)
@@ -121,7 +132,6 @@ def _is_spoken(message: BaseMessage) -> bool:
 
 
 def _same(stored: Sequence[BaseMessage], given: Sequence[BaseMessage]) -> bool:
-    """A blank in a stored message stands for any words."""
     return 0 < len(stored) == len(given) and all(
         one.type == other.type and _fits(text_of(one).strip(), text_of(other).strip())
         for one, other in zip(stored, given, strict=True)
@@ -129,6 +139,7 @@ def _same(stored: Sequence[BaseMessage], given: Sequence[BaseMessage]) -> bool:
 
 
 def _fits(stored: str, given: str) -> bool:
+    """Whether they are the same text. A blank in the stored one stands for any words."""
     if BLANKS[0] not in stored:
         return stored == given
     first, *middle, last = map(re.escape, stored.split(BLANKS[0]))

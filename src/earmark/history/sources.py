@@ -29,7 +29,7 @@ def look_up(sql: Sql, thread: ThreadRow, access: Access, facts: Facts, plan: Pla
     texts = {*plan["system"], *plan["pins"], *refs(notes, "pins")}
     texts |= {note["summary"][0] for note in notes if "summary" in note}
     tasks = {note["task"][0] for note in notes if "task" in note}
-    changes = journal.newest_changes(sql, thread)
+    changes = journal.newest_changes(sql, thread)  # Read back only until all of these have been found.
     while not (texts <= sources.texts.keys() and tasks <= sources.tasks.keys()):
         if (change := next(changes, None)) is None:
             break
