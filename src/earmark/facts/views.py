@@ -11,6 +11,7 @@ from earmark.context.plan import PageRef, checksum
 from earmark.facts.calendar import falls_in, recurs
 from earmark.facts.records import Facts, Record, on_page
 from earmark.facts.sums import Days, sum_lines
+from earmark.text.clipping import within
 from earmark.text.ids import page_key
 from earmark.text.messages import dumps
 from earmark.text.tokens import count_text
@@ -240,12 +241,7 @@ def _lines(records: Iterable[Record], ended: Sequence[str], view: View) -> Itera
 
 
 def _within(lines: Iterable[str], tokens: int) -> list[str]:
-    kept = []
-    for line in lines:
-        if (tokens := tokens - count_text(line) - 1) < 0:
-            break
-        kept.append(line)
-    return kept
+    return within(lines, tokens, lambda line: count_text(line) + 1)
 
 
 def _line(record: Record, view: View) -> str:

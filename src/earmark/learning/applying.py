@@ -41,7 +41,7 @@ class Applier:
         self._sql, self._access, self._batch, self._now = sql, Access(owner), batch, now
         self._facts = dict(batch.known)  # With the batch's own additions, as they are saved.
         self._uses = Counter[tuple[str, str]]()  # How often each pair of a text and its quote has come.
-        self._outrun: dict[object, Record] = {}  # By an addition's wording and pages: the newer fact that stays.
+        self._outrun: dict[object, Record] = {}  # The later value that beat an addition, by its wording and pages.
         self._outcome = Outcome()
 
     def apply(self, changes: Sequence[Change]) -> Outcome:
@@ -50,12 +50,14 @@ class Applier:
             number = self._message_of(change)
             if isinstance(change, Malformed):
                 self._refuse(change, change.problem)
-                self._outcome.misread.update([] if number is None else [self._batch.messages[number].row])
+                if number is not None:
+                    self._outcome.misread.add(self._batch.messages[number].row)
             elif number is None:
                 self._refuse(change, "the user did not write the words that it quotes")
             else:
                 placed.append((number, change))
-        for number, change in sorted(placed, key=lambda each: (each[0], not self._ends_known_fact(each[1]))):
+        placed.sort(key=lambda each: (each[0], not self._ends_known_fact(each[1])))
+        for number, change in placed:
             try:
                 self._save(self._batch.messages[number], change)
             except UsageError as error:
@@ -73,48 +75,58 @@ class Applier:
         number = 0 if isinstance(change, Malformed) else change.message
         if number and 0 < number <= len(texts) and gate.find_quote(change.quote, texts[number - 1]):
             return number - 1
-        holders = [at for at, text in enumerate(texts) if gate.find_quote(change.quote, text)]
+        if not (holders := [at for at, text in enumerate(texts) if gate.find_quote(change.quote, text)]):
+            return None
         # The same entry twice, with no number, is for two messages that say the same.
         entry = change.fact if isinstance(change, Ending) else change.text, change.quote
         self._uses[entry] += 1
-        return next(iter(holders[self._uses[entry] - 1 :]), holders[-1] if holders else None)
+        return holders[min(self._uses[entry], len(holders)) - 1]
 
     def _refuse(self, change: Change, reason: str) -> None:
-        old = self._facts.get(change.fact) if isinstance(change, Ending) else None
-        text = f"End: {old.fact.text if old else change.quote}" if isinstance(change, Ending) else change.text
+        if isinstance(change, Ending):
+            old = self._facts.get(change.fact)
+            text = f"End: {old.fact.text if old else change.quote}"
+        else:
+            text = change.text
         shown = "[left out]" if holds_secret(text) else storable(text[:_SHOWN_CHARS])
         self._outcome.refused.append(Refusal(shown, storable(reason), self._now))
 
     def _save(self, message: Unread, change: Addition | Ending) -> None:
         origin = replace(origin_of(message.thread, message.entry), source="model", said=message.row.said)
         if isinstance(change, Ending):
-            old = self._named(change.fact, origin.speaker)
-            if old.namespace.user != self._access.user:
-                raise UsageError("a project cannot end what is in the user's general memory")
-            if change.reason == "forget":
-                self._propose(replace(origin.emptied(), mark=FORGOTTEN, ends="cancelled"), [old])
-            else:
-                self._propose(replace(origin.emptied(), ends=change.reason), [old])
-            return
-        new = self._revision(message, change, origin)
-        olds = [self._named(each, origin.speaker) for each in (change.corrects, change.replaces) if each]
+            self._end(change, origin)
+        else:
+            self._add(change, self._revision(message, change, origin))
+
+    def _end(self, change: Ending, origin: Revision) -> None:
+        old = self._named(change.fact, origin.speaker)
+        if old.namespace.user != self._access.user:
+            raise UsageError("a project cannot end what is in the user's general memory")
+        if change.reason == "forget":
+            self._propose(replace(origin.emptied(), mark=FORGOTTEN, ends="cancelled"), [old])
+        else:
+            self._propose(replace(origin.emptied(), ends=change.reason), [old])
+
+    def _add(self, change: Addition, new: Revision) -> None:
+        olds = [self._named(each, new.speaker) for each in (change.corrects, change.replaces) if each]
         if general := next((old for old in olds if old.namespace.user != self._access.user), None):
             if general.fact.kind != "fact":
                 raise UsageError("a project cannot change a list, event or amount in the user's general memory")
             new = replace(new, overrides=general.id)
         elif olds:
             new = replace(new, overrides=olds[0].stated.overrides)
-        # The learner takes this for a repeat of its own entry, and cannot know that a later value came between.
-        olds = olds or [each for each in [self._outrun.get((new.wording, new.about))] if each]
+        elif newer := self._outrun.get((new.wording, new.about)):
+            # The learner takes this for a repeat of its own entry, and cannot know that a later value came between.
+            olds = [newer]
         key = self._propose(replace(new, ends="wrong" if change.corrects else None), olds)
         self._outcome.saved.append(str(new.value))
         if added := knowledge.record(self._sql, self._access.writes("facts"), str(key)):
             if added.stated.order > new.order and added.stated.wording != new.wording:
                 self._outrun[new.wording, new.about] = added
             # A later entry may name the new value by the id of the old one.
-            names = [name for name, each in self._facts.items() if each.id == key]
-            names += [change.id] if change.id and change.id not in self._batch.known else []
-            self._facts |= dict.fromkeys(names, added)
+            self._facts |= {name: added for name, each in self._facts.items() if each.id == key}
+            if change.id and change.id not in self._batch.known:
+                self._facts[change.id] = added
 
     def _propose(self, new: Revision, olds: Sequence[Record]) -> str | None:
         (applied,) = saving.apply(self._sql, self._access, [Proposal("facts", None, [new], late=True, ends=olds)])
@@ -159,6 +171,7 @@ class Applier:
         if borrowed := {*gate.Evidence(_words(message)).lacks(text)}:
             borrowed &= {*self._known_evidence.lacks(text)}
         at, lenders = self._batch.messages.index(message), []
+        # The nearest earlier message of the same thread is the likeliest source.
         others = [*self._batch.messages[:at][::-1], *self._batch.messages[at + 1 :]]
         for other in sorted(others, key=lambda each: each.thread.key != message.thread.key):
             if borrowed and (lent := borrowed - {*gate.Evidence([other.text]).lacks(text)}):

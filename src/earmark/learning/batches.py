@@ -1,5 +1,6 @@
 """A batch: the unread messages and known facts that a learner gets in one call."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ from earmark.stores.backend import Sql
 from earmark.stores.queue import Queued
 from earmark.stores.threads import ThreadRow
 from earmark.text.chatter import chatter
+from earmark.text.clipping import within
 from earmark.text.ids import page_key
 from earmark.text.messages import dumps
 from earmark.text.secrets import holds_secret
@@ -28,6 +30,7 @@ from earmark.text.tokens import count_text, is_common_word
 from earmark.types import Entry, Json
 
 BATCH_TOKENS = 10_000
+_LEEWAY = 1.2  # A batch may be this much larger, if that saves a call.
 _USUAL_KNOWN_TOKENS, _PAGE_NAME_TOKENS = 2_500, 600
 _OPENING, _LOOK_BACK = 2, 40  # Context comes from this many messages at a thread's start, and before a batch.
 _EARLIER, _EARLIER_CHARS = 2, 300  # How many earlier messages are sent as context, and how much of each.
@@ -50,6 +53,7 @@ def batch_tokens(window: int | None) -> int:
 
 
 def known_tokens(message_tokens: int, window: int | None) -> int:
+    """The room for known facts in a batch."""
     wanted = max(min(1_000 + 3 * message_tokens, _USUAL_KNOWN_TOKENS), message_tokens // 3)
     return min(wanted, window // 6) if window else wanted
 
@@ -57,10 +61,11 @@ def known_tokens(message_tokens: int, window: int | None) -> int:
 def split(rows: Sequence[Queued], tokens: int) -> list[list[Queued]]:
     """Batches of about equal size, since a small last one would cost as much in instructions as any other."""
     total = sum(each.size for each in rows)
-    share, used = total / max(1, -(-total // (tokens * 6 // 5))), 0
-    batches: dict[int, list[Queued]] = {}
+    count = max(1, math.ceil(total / (tokens * _LEEWAY)))
+    batches, used = defaultdict[int, list[Queued]](list), 0
     for row in rows:
-        batches.setdefault(int((used + row.size / 2) // share), []).append(row)
+        middle = used + row.size / 2
+        batches[int(middle * count / total)].append(row)
         used += row.size
     return [*batches.values()]
 
@@ -109,11 +114,13 @@ class Batch:
 
     def _lines(self) -> Iterator[Json]:
         chats: dict[int, int] = {}
-        heading: Json = {}
+        last_heading = None
         for number, each in enumerate(self.messages, 1):
             chat = chats.setdefault(each.thread.key, len(chats) + 1)
-            if heading != (heading := {"chat": chat, "date": f"{each.entry.time.astimezone(self.zone):%A %Y-%m-%d}"}):
+            heading = {"chat": chat, "date": f"{each.entry.time.astimezone(self.zone):%A %Y-%m-%d}"}
+            if heading != last_heading:
                 yield heading
+            last_heading = heading
             yield from ({"earlier": text} for text in each.earlier)
             # So that the learner does not also save a preference as a fact, which would outlive a change to it.
             settings = ", ".join(stated.key for stated in read_stated(each.text).preferences)
@@ -140,13 +147,8 @@ def gather(database: Database, owner: str, rows: Sequence[Queued], window: int |
         chosen = _fitting(_touched_facts(database, owner, batch.messages, facts), room)
     known = {f"f{number}": each for number, each in enumerate(sorted(chosen, key=lambda each: each.order), 1)}
     names = {page_key(name): name for each in chosen for name in each.fact.about} | facts.page_names
-    pages, left = [], min(_PAGE_NAME_TOKENS, room // 2)
-    for name in names.values():
-        if (left := left - count_text(name) - 2) <= 0:
-            break
-        if not holds_secret(name):
-            pages.append(name)
-    return replace(batch, known=known, pages=pages)
+    pages = within(names.values(), min(_PAGE_NAME_TOKENS, room // 2), lambda name: count_text(name) + 2)
+    return replace(batch, known=known, pages=[name for name in pages if not holds_secret(name)])
 
 
 def _touched_facts(database: Database, owner: str, messages: Sequence[Unread], facts: Facts) -> Iterator[Record]:
@@ -186,11 +188,5 @@ def _sharing_rare_words(messages: Sequence[Unread], facts: Facts) -> list[Record
 
 
 def _fitting(records: Iterable[Record], tokens: int) -> list[Record]:
-    chosen, seen = [], set[Record]()
-    for record in (each for each in records if each not in seen):
-        seen.add(record)
-        if (tokens := tokens - count_text(dumps(_described(record))) - 4) < 0:
-            break
-        if not holds_secret(record.fact.text):  # An application may have saved one by hand.
-            chosen.append(record)
-    return chosen
+    chosen = within(dict.fromkeys(records), tokens, lambda record: count_text(dumps(_described(record))) + 4)
+    return [each for each in chosen if not holds_secret(each.fact.text)]  # An application may have saved one by hand.

@@ -84,10 +84,6 @@ class Learners:
 
         return ClassifierLoader(wanted=self._with_classifier)
 
-    @property
-    def closing(self) -> bool:
-        return self.worker.closed
-
     def close(self) -> None:
         with self._opened:
             self.worker.close()

@@ -63,10 +63,6 @@ class Evidence:
     def _terms(self) -> set[str]:
         return content_terms(self._text)
 
-    @cached_property
-    def _prefixes(self) -> set[str]:
-        return {term[:4] for term in self._terms}
-
     def has_number(self, number: Decimal) -> bool:
         return abs(number) in self._numbers
 
@@ -87,10 +83,11 @@ class Evidence:
         return regrouped or not self._numbers.isdisjoint(_readings(figure))
 
     def _has_term(self, term: str) -> bool:
-        """Many languages change the end of a name with its case."""
-        if term in self._terms or term[:4] not in self._prefixes:
-            return term in self._terms
-        return any(each[: max(4, len(term) - 2)] == term[: max(4, len(term) - 2)] for each in self._terms)
+        """Many languages change the end of a name with its case, so its last two letters may differ."""
+        if term in self._terms:
+            return True
+        size = max(4, len(term) - 2)
+        return any(each[:size] == term[:size] for each in self._terms)
 
 
 def check(text: str, amount: Decimal | None, unit: str | None, message: str, evidence: Evidence, year: int) -> None:
@@ -99,9 +96,9 @@ def check(text: str, amount: Decimal | None, unit: str | None, message: str, evi
         raise UsageError("it holds a secret (a password, key or card number), which is never saved")
     if amount is not None and not (evidence.has_number(amount) or _is_derived(abs(amount), message)):
         raise UsageError(f"the user did not give the amount {amount:f}")
-    derived = Evidence([f"user {unit or ''} {amount or 0:f} {year - 1} {year} {year + 1}"])
-    underived = derived.lacks(text)
-    if invented := [each for each in evidence.lacks(text) if each in underived]:
+    # The text may also repeat the fact's own amount and unit, or name a year near the message's.
+    unexplained = Evidence([f"user {unit or ''} {amount or 0:f} {year - 1} {year} {year + 1}"]).lacks(text)
+    if invented := [each for each in evidence.lacks(text) if each in unexplained]:
         raise UsageError(f"the user did not say {invented[0]!r}")
 
 

@@ -43,18 +43,21 @@ def take_in(
 
 def _place(database: Database, sql: Sql, thread: ThreadRow, entry: Entry, *, late: bool, resent: bool = False) -> int:
     """Its place in the order of saying."""
-    said = queue.next_said(sql, thread.user, now := database.now())
-    if late and (own := queue.said_at(sql, thread, entry.position)):
-        return own  # It was edited, or is read again.
-    if late:  # Within a thread, the order of its messages counts for more than their times.
+    now = database.now()
+    said = queue.next_said(sql, thread.user, now)
+    if late:
+        if own := queue.said_at(sql, thread, entry.position):
+            return own  # It was edited, or is read again.
+        # Within a thread, the order of its messages counts for more than their times.
         said = min(said, max(microseconds(entry.time), queue.last_said(sql, thread, entry.position)))
-    if resent or (late and entry.time > now):
+    if resent or (late and entry.time > now):  # Its time is unknown, so it counts as older than any taking back of it.
         said = min([said, *restating.places(TakenBack(sql, thread.user), entry).values()])
     return said
 
 
-def enqueue(database: Database, sql: Sql, thread: ThreadRow, entry: Entry, *, late: bool, for_model: bool) -> None:
-    _add(sql, thread, entry, _place(database, sql, thread, entry, late=late), for_model=for_model)
+def enqueue(database: Database, sql: Sql, thread: ThreadRow, entry: Entry, *, for_model: bool) -> None:
+    """Queue an old message, whose preferences have been saved already."""
+    _add(sql, thread, entry, _place(database, sql, thread, entry, late=True), for_model=for_model)
 
 
 def _add(sql: Sql, thread: ThreadRow, entry: Entry, said: int, *, for_model: bool) -> None:
@@ -78,11 +81,11 @@ def enqueue_unread(database: Database, sql: Sql, owner: str) -> None:
         for entry in reversed(transcript.latest(sql, thread, "user", thread.size)):
             is_unread = entry.position not in queued or queued[entry.position].state == "local"
             if is_unread and teaches(entry.message) and (thread.id, entry.message.id) not in closed:
-                enqueue(database, sql, thread, entry, late=True, for_model=True)
+                enqueue(database, sql, thread, entry, for_model=True)
 
 
 def take_back_provisional(sql: Sql, owner: str, rows: Sequence[Queued]) -> list[Queued]:
-    """Delete the facts that rules saved while the model or classifier was missing. That is about to read these."""
+    """Before a model or the classifier reads these messages, delete the facts that rules saved from them meanwhile."""
     skimmed = [each for each in rows if each.state == "skimmed"]
     places = {(each.thread_id, each.said) for each in skimmed}
 

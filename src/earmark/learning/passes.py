@@ -1,5 +1,6 @@
 """Has a chat model read an owner's queue, a batch at a time. Call these outside any transaction."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -57,9 +58,9 @@ class Pass:
 
     def __init__(self, database: Database, owner: str, reader: Reader, progress: Progress | None = None) -> None:
         self._database, self._owner, self._reader, self._progress = database, owner, reader, progress
-        self.report = Consolidation()
+        self._report = Consolidation()
 
-    def run(self, *, everything: bool = False) -> None:
+    def run(self, *, everything: bool = False) -> Consolidation:
         """Raises ModelError if any message stays unread. `everything` includes those that were set aside."""
         with self._database.backend.quick_read() as sql:
             rows, failures = queue.waiting(sql, self._owner), queue.progress(sql, self._owner).failures
@@ -67,7 +68,7 @@ class Pass:
         aside = [[each] for each in rows if each.retry_at and (everything or each.retry_at <= now)]
         fresh = batches.split([each for each in rows if not each.retry_at], batches.batch_tokens(self._reader.window))
         if not (aside or fresh):
-            return
+            return self._report
         try:
             error = self._work_through(deque([*aside, *fresh]), failures, len(rows))
         except ModelError as stopped:
@@ -79,6 +80,7 @@ class Pass:
             self._database.search.prepare_facts(self._owner)
         if error:
             raise ModelError(f"{str(error).rstrip('.')}. It read the other messages, and will try this again.")
+        return self._report
 
     def _note_outcome(self, failures: int, retry_at: float, error: ModelError | None) -> None:
         with self._database.backend.write(self._owner) as sql:
@@ -92,7 +94,7 @@ class Pass:
         """
         suspects: list[Queued] = []
         error: ModelError | None = None
-        while todo and not self._database.learners.closing:
+        while todo and not self._database.learners.worker.closed:
             rows = todo.popleft()
             try:
                 again = self._read(rows)
@@ -105,17 +107,20 @@ class Pass:
                     todo.extendleft([rows[len(rows) // 2 :], rows[: len(rows) // 2]])
                     continue
                 error = failure
-                if rows[0].retry_at:
+                if rows[0].retry_at:  # It has failed alone before.
                     self._set_aside(rows)
-                elif len(suspects := suspects + rows) > min(failures + 1, _MOST_FAILED_IN_A_ROW):
+                    continue
+                suspects += rows
+                if len(suspects) > min(failures + 1, _MOST_FAILED_IN_A_ROW):
                     raise
             else:
                 self._set_aside(suspects)
                 suspects = []
-                todo.extendleft([again] if again else [])
+                if again:
+                    todo.appendleft(again)
                 if self._progress:
-                    self._progress(self.report.turns, total)
-        if error and suspects and not self.report.turns:
+                    self._progress(self._report.turns, total)
+        if error and suspects and not self._report.turns:
             raise error
         self._set_aside(suspects)
         return error
@@ -132,33 +137,34 @@ class Pass:
             with self._database.backend.write(self._owner) as sql:
                 rows = [each for each in rows if queue.still_wait(sql, [each])]
                 rows = intake.take_back_provisional(sql, self._owner, rows)
-                # A fact that is saved meanwhile may be the later word on something in the batch. Once is enough.
-                saved = None if attempt else self._facts(sql).last_saved
+                # A fact that is saved during the call may be the later word on something in the batch, which is then
+                # read again. That is done only once, or steady saving would hold up the queue.
+                last_saved = math.inf if attempt else self._facts(sql).last_saved
             batch = batches.gather(self._database, self._owner, rows, self._reader.window)
-            if (again := self._ask_and_save(rows, batch, saved)) is not None:
+            if (again := self._ask_and_save(rows, batch, last_saved)) is not None:
                 return again
         raise Unreachable("the messages kept changing while the learner read them")
 
-    def _ask_and_save(self, rows: list[Queued], batch: Batch, saved: int | None) -> list[Queued] | None:
+    def _ask_and_save(self, rows: list[Queued], batch: Batch, last_saved: float) -> list[Queued] | None:
         """None if something in the batch was taken back meanwhile. Any entry might then rest on that."""
         database, changes = self._database, []
         if batch.messages:
-            self.report.calls += 1
+            self._report.calls += 1
             answer, *tokens = self._reader.ask(batch.text)
             with database.backend.write(self._owner) as sql:
                 queue.note_call(sql, self._owner, *tokens)
             changes = changes_in(answer)
         with database.backend.write(self._owner) as sql:
-            if not self._is_unchanged(sql, rows, batch) or (saved is not None and self._facts(sql).last_saved > saved):
+            if not self._is_unchanged(sql, rows, batch) or self._facts(sql).last_saved > last_saved:
                 return None
             outcome = Applier(sql, self._owner, batch, database.now()).apply(changes)
             again = [each._replace(tries=1) for each in rows if each in outcome.misread and not each.tries]
             queue.update(sql, [*(each._replace(state="model", retry_at=0) for each in rows), *again])
             queue.add_refusals(sql, self._owner, outcome.refused)
-        self.report.turns += len(rows) - len(again)
-        self.report.saved += outcome.saved
-        self.report.ended += outcome.ended
-        self.report.refused += [each.reason for each in outcome.refused]
+        self._report.turns += len(rows) - len(again)
+        self._report.saved += outcome.saved
+        self._report.ended += outcome.ended
+        self._report.refused += [each.reason for each in outcome.refused]
         counts = {"saved": len(outcome.saved), "ended": len(outcome.ended), "refused": len(outcome.refused)}
         log.event("learn", self._owner, None, messages=len(rows), **counts)
         return again

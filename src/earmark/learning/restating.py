@@ -18,13 +18,16 @@ Restated = Callable[[Entry], list[Span]]
 
 def places(record: TakenBack, entry: Entry) -> dict[Span, int]:
     """For each such sentence or clause, the last place in the order of saying where its fact was taken back."""
+    if not record.has_any_fact:
+        return {}
     found = {}
-    for each in read_stated(storable(text_of(entry.message))).sentences if record.has_any_fact else ():
-        for start, stop in [(0, len(each.voice)), *((part.start, part.end) for part in each.parts)]:
-            request = FORGET.match(each.voice, start, stop)
-            if place := record.place_of(each.original[request.end() if request else start : stop]):
-                found[each.start + start, each.start + stop] = place
-                if stop - start == len(each.voice):
+    for sentence in read_stated(storable(text_of(entry.message))).sentences:
+        whole = 0, len(sentence.voice)
+        for start, stop in [whole, *((part.start, part.end) for part in sentence.parts)]:
+            request = FORGET.match(sentence.voice, start, stop)  # "Forget that I live in Cork" states it too.
+            if place := record.place_of(sentence.original[request.end() if request else start : stop]):
+                found[sentence.start + start, sentence.start + stop] = place
+                if (start, stop) == whole:
                     break
     return found
 

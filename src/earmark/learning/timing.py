@@ -46,9 +46,10 @@ def after_messages(database: Database, owner: str, *, burst: bool = False) -> Ur
         rows = queue.waiting(sql, owner, newest=_BURST if burst else BATCH_MESSAGES)
     if rows:
         _when_idle(database, owner)
-    # In a burst, a request that was made long ago is only a part of the backlog.
-    recent = microseconds(database.now()) - URGENT_SECONDS * 10**6
-    if any(each.urgent and each.said > recent for each in rows) if burst else any(each.urgent for each in rows[-1:]):
+    # A request that was made before this turn, or long ago, is only a part of the backlog.
+    lately = microseconds(database.now()) - URGENT_SECONDS * 10**6
+    just_said = [each for each in rows if each.said > lately] if burst else rows[-1:]
+    if any(each.urgent for each in just_said):
         urgent_read: Future[None] = Future()
         urgent_read.set_running_or_notify_cancel()  # A caller who stops waiting does not stop the reading.
         database.learners.worker.schedule(urgent_read, 0, partial(_read_urgently, database, owner, urgent_read))
@@ -88,6 +89,7 @@ def _when_idle(database: Database, owner: str, retry_at: float = 0) -> None:
 
 
 def _in_background(database: Database, owner: str, *, idle: bool, wait: bool = False) -> None:
+    """If the user is `idle`, whatever waits is read. Otherwise only a batch that is still due is."""
     with passes.claimed(database, owner, wait=wait) as mine:
         with database.backend.quick_read() as sql:
             rows, retry_at = queue.waiting(sql, owner, newest=BATCH_MESSAGES), queue.progress(sql, owner).retry_at
@@ -145,9 +147,7 @@ def consolidate(database: Database, owner: str, model: Model) -> Consolidation:
     with passes.claimed(database, owner, wait=True):
         with database.backend.write(owner) as sql:
             intake.enqueue_unread(database, sql, owner)
-        reading_it = Pass(database, owner, Reader(model))
-        reading_it.run(everything=True)
-    return reading_it.report
+        return Pass(database, owner, Reader(model)).run(everything=True)
 
 
 def _read_locally(

@@ -60,6 +60,16 @@ def taken_back(facts: Facts) -> list[Record]:
     return facts.memo("gone", lambda: [each for each in facts.every if each.revisions[-1].mark in TAKEN_BACK])
 
 
+def gone_sources(facts: Facts) -> set[tuple[object, str | None]]:
+    """The messages of the facts that were taken back: each id with its thread, and with its time, as in a fork."""
+
+    def find() -> set[tuple[object, str | None]]:
+        said = (each for record in taken_back(facts) for each in record.revisions)
+        return {source for each in said for source in (*each.sources, (each.time, each.message_id))}
+
+    return facts.memo("gone sources", find)
+
+
 class _Stretch:
     """Finds the reasons to withhold each of some entries of one thread. Its methods take an index into `entries`."""
 
@@ -69,6 +79,7 @@ class _Stretch:
         self._thread_id, self.entries = thread_id, entries
         self._gone = gone_sources(facts) if facts else set()
         self._from_user = {at for at, each in enumerate(entries) if each.message.type == "human"}
+        # Each of these is worked out at most once for an entry.
         self.text = cache(lambda at: clipped(storable(full_text(entries[at].message)), MAX_MESSAGE_CHARS))
         self._off = cache(lambda at: _off_the_record(self.text(at)))
         self.marks = cache(self._marks_of)
@@ -117,9 +128,12 @@ class _Stretch:
             found.add("secret")
         if at in self._from_user:
             return found
-        turn = max((each for each in self._from_user if each < at), default=0)
-        for earlier in (*(each for each in self._from_user if each < turn), *range(turn, at)):
-            if (reasons := self.own_reasons(earlier)) and earlier == turn:
+        # A reply shares the reasons of the message that it answers. It takes on a secret, or the reasons of any other
+        # message, only if it echoes that.
+        request = max((each for each in self._from_user if each < at), default=0)
+        for earlier in (*(each for each in self._from_user if each < request), *range(request, at)):
+            reasons = self.own_reasons(earlier)
+            if earlier == request:
                 found |= reasons - {"secret"}
             if reasons - found and not self.echo_terms(earlier).isdisjoint(content_terms(excerpt.text)):
                 found |= reasons
@@ -131,12 +145,6 @@ class _Stretch:
         if self.own_reasons(at) == {"secret"}:
             text = " ".join(filter(holds_secret, _sentences(text))) or text
         return content_terms(OFF_THE_RECORD.sub(" ", fold(text))) - chatter()
-
-
-def gone_sources(facts: Facts) -> set[tuple[object, str | None]]:
-    """Each message's id with its thread, and with its time, which a fork's copy shares."""
-    said = (each for record in taken_back(facts) for each in record.revisions)
-    return facts.memo("gone sources", lambda: {one for it in said for one in (*it.sources, (it.time, it.message_id))})
 
 
 def is_off_the_record(entries: Sequence[Entry]) -> bool:
@@ -157,6 +165,7 @@ def _off_the_record(text: str) -> Literal["bare", "with words"] | None:
 
 
 def _gives_secret(question: str, answer: str) -> bool:
+    """ "Your PIN?" and "4821" are read together, as "Your PIN is 4821"."""
     joined = f"{question.rstrip('?？.:')} is {answer[:80]}"
     return names_secret(question) and holds_secret(joined) and not holds_secret(question)
 
@@ -192,8 +201,10 @@ def _around(sql: Sql, thread: ThreadRow, located: Sequence[tuple[int, Excerpt]])
         start = max(0, position - (NEXT_TURN if excerpt.role == "user" else _LOOK_BACK))
         if lacking := [at for at in range(start, min(thread.size, position + 1 + NEXT_TURN)) if at not in found]:
             found |= {each.position: each for each in transcript.between(sql, thread, lacking[0], lacking[-1] + 1)}
+        # In a long job, the turn's request lies further back.
         if not any(found[at].message.type == "human" for at in range(start, position + 1)):
             found |= {each.position: each for each in [transcript.last_before(sql, thread, "user", start)] if each}
+    # A reply may echo a private message of any age.
     if any(each.role != "user" for _, each in located) and transcript.has_private(sql, thread):
         found |= {one.position: one for one in transcript.latest(sql, thread, "user", thread.size) if not one.lasting}
     return [found[position] for position in sorted(found)]
@@ -202,19 +213,20 @@ def _around(sql: Sql, thread: ThreadRow, located: Sequence[tuple[int, Excerpt]])
 def _retells(sql: Sql, excerpt: Excerpt, facts: Facts) -> bool:
     """Whether it states a fact that was taken back, in any thread. Only the user can say such a thing anew."""
     said = content_terms(excerpt.text) if taken_back(facts) else set()
-    return any(
-        2 * len(terms & said) >= len(terms) and excerpt.time <= ending.time + _TIME_TO_REPLY
-        if (ending := record.revisions[-1]).mark == FORGOTTEN and ending.time and record.values
-        else 2 * len(terms & said) > len(terms) and excerpt.role == "assistant"
-        for record, terms in facts.memo("gone terms", lambda: [*_gone_terms(sql, facts)])
-        if terms
-    )
+    for record, terms in facts.memo("gone terms", lambda: [*_gone_terms(sql, facts)]):
+        ending, shared = record.revisions[-1], len(terms & said)
+        if ending.mark == FORGOTTEN and ending.time and record.values:
+            if terms and shared >= len(terms) / 2 and excerpt.time <= ending.time + _TIME_TO_REPLY:
+                return True
+        elif shared > len(terms) / 2 and excerpt.role == "assistant":
+            return True
+    return False
 
 
 def _gone_terms(sql: Sql, facts: Facts) -> Iterator[tuple[Record, set[str]]]:
     """A removed fact has no words left, so those of its message stand for it."""
     for age, record in enumerate(sorted(taken_back(facts), key=lambda each: -each.revisions[-1].order)):
-        text, first = record.fact.quote or record.fact.text if record.values else "", record.revisions[0]
+        text, first = (record.fact.quote or record.fact.text) if record.values else "", record.revisions[0]
         if not text and age < _MOST_REMOVED and (thread := threads.find(sql, first.thread_id or "")):
             entry = transcript.by_id(sql, thread, first.message_id or "")
             text = text_of(entry.message)[:MAX_MESSAGE_CHARS] if entry else ""
@@ -277,11 +289,13 @@ def utterances(
         elif entry.message.type == "tool":
             after_tool = True
         elif entry.message.type == "human":
-            reasons, words = stretch.own_reasons(at) & BARRED["learner"], stretch.text(at)
+            reasons = stretch.own_reasons(at) & BARRED["learner"]
             if reasons == {"taken back"} and not stretch.is_source(at):  # The rest of it has yet to teach.
                 words = _less_parts(storable(text_of(entry.message)), stretch.restated(at))
-            elif reasons:
-                words = _less_secrets(words) if reasons == {"secret"} and not stretch.answers_with_secret(at) else ""
+            elif reasons == {"secret"} and not stretch.answers_with_secret(at):
+                words = _less_secrets(stretch.text(at))
+            else:
+                words = "" if reasons else stretch.text(at)
             hidden = after_tool or after_withheld or holds_secret(reply[-2 * _REPLY_CHARS :])
             found.append(Utterance(entry, words, "" if hidden else _ending(reply)))
             reply, after_tool = "", False

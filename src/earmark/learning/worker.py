@@ -24,7 +24,7 @@ class Worker(ForkAware):
         self._changed = threading.Condition()
         self._threads = 0
         self._running: list[Hashable] = []  # The keys of the jobs that have begun.
-        self._next_look = 0.0  # When the thread that keeps the time will wake. 0 if there is none.
+        self._next_look = 0.0  # When the idle thread that keeps the time will wake.
         self.closed = False
 
     def schedule(self, key: Hashable, delay: float, job: Callable[[], None]) -> None:
@@ -42,7 +42,8 @@ class Worker(ForkAware):
             return key in self._jobs or key in self._running
 
     def _keep_time(self) -> None:
-        if self._jobs and self._threads == len(self._running) < _MOST_THREADS:
+        """Start a thread to wait for the next job, if all the others are busy."""
+        if self._jobs and self._threads == len(self._running) and self._threads < _MOST_THREADS:
             self._threads += 1
             threading.Thread(target=self._serve, name="earmark-learner", daemon=True).start()
 

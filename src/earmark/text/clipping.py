@@ -1,12 +1,14 @@
 """Showing the start and end of what is too long to show whole."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage
 
 from earmark.text.messages import attachments_of, calls_of, dumps, is_reasoning, text_of
 from earmark.text.tokens import count_message, count_text
+
+T = TypeVar("T")
 
 _MAX_CHARS_PER_TOKEN = 8
 # Old requests are rebuilt with these two and with the wording in `cleared`, so a change needs a new key in the plan.
@@ -35,6 +37,16 @@ def leading(text: str, tokens: int) -> str:
     while text and (size := count_text(text)) > tokens:
         text = text[: int(len(text) * min(0.95, tokens / size))]
     return text
+
+
+def within(items: Iterable[T], tokens: int, size: Callable[[T], int]) -> list[T]:
+    """The first items, as far as they fit."""
+    kept = []
+    for item in items:
+        if (tokens := tokens - size(item)) < 0:
+            break
+        kept.append(item)
+    return kept
 
 
 def even_share(sizes: Iterable[int], room: int) -> int:

@@ -191,7 +191,7 @@ class Merger:
         queued, for_model = queue.of_thread(sql, thread), self._database.learners.uses_model(self.owner)
         for entry in sorted(transcript.by_ids(sql, thread, [*ids]), key=lambda each: each.position):
             if entry.position not in queued:
-                intake.enqueue(self._database, sql, thread, entry, late=True, for_model=for_model)
+                intake.enqueue(self._database, sql, thread, entry, for_model=for_model)
 
     def _merge_items(self, sql: Sql, thread_id: str | None, given: Items) -> None:
         forgotten_since = returning.forgotten(sql, self.owner, self._database.now())
@@ -252,7 +252,7 @@ class Merger:
             if not is_unread or source in self._taught["facts"]:
                 continue
             if source in self._taught["preferences"]:  # Those are saved at once, even if the learner never reads it.
-                intake.enqueue(self._database, sql, thread, entry, late=True, for_model=for_model)
+                intake.enqueue(self._database, sql, thread, entry, for_model=for_model)
             else:
                 intake.take_in(self._database, sql, thread, entry, late=True, resent=undated)
 
