@@ -40,5 +40,7 @@ class ServedStore(BaseStore):
 
 
 def _reaches(user: str, namespace: tuple[str, ...]) -> bool:
-    top, owner, *_ = *".".join(namespace).split("."), ""
-    return user_of(from_namespace_label(owner)) == checked_name(user, "user_id") if top in ("earmark", "") else True
+    top, _, rest = ".".join(namespace).partition(".")  # The store joins labels with dots, so one may hold several.
+    if top not in ("earmark", ""):  # An empty prefix would search all of Earmark's too.
+        return True
+    return user_of(from_namespace_label(rest.partition(".")[0])) == checked_name(user, "user_id")

@@ -13,12 +13,12 @@ from earmark.text.ids import from_namespace_label, page_key
 from earmark.text.messages import dumps
 from earmark.types import Fact, Json
 
-_COLUMNS = ("version", "revisions", "topic", "wording", "text", "kind", "date", "expires", "amount", "unit", "core")
+_AS_SAID = ("topic", "wording", "date", "expires", "amount", "unit")  # Columns that are copied from a revision.
+_COLUMNS = ("version", "revisions", *_AS_SAID, "text", "kind", "core", "ended")
 _HIGHEST = "SELECT COALESCE(MAX(version), 0) FROM facts WHERE prefix = ?"
 _PUT = (
-    f"INSERT INTO facts (prefix, id, user_id, {', '.join(_COLUMNS)}, ended)"
-    f" VALUES (?, ?, ?, ({_HIGHEST}) + {marks(_COLUMNS)}, ?)"
-    f" ON CONFLICT (prefix, id) DO UPDATE SET {', '.join(f'{each} = excluded.{each}' for each in (*_COLUMNS, 'ended'))}"
+    f"INSERT INTO facts (prefix, id, user_id, {', '.join(_COLUMNS)}) VALUES (?, ?, ?, ({_HIGHEST}) + {marks(_COLUMNS)})"
+    f" ON CONFLICT (prefix, id) DO UPDATE SET {', '.join(f'{each} = excluded.{each}' for each in _COLUMNS)}"
 )
 _IN_STORE = "facts_in_store"  # A setting that holds while the store still has facts from release 0.1 or 0.2.
 
@@ -80,18 +80,16 @@ def put(sql: Sql, namespace: Namespace, id_: str, revisions: Sequence[Json], lat
     step = 1 + secrets.randbits(32)
     if not revisions:
         sql.run("DELETE FROM facts WHERE prefix = ? AND id = ?", *place)
+        # A deletion must change the namespace's stamp too.
         raised = f"UPDATE facts SET version = version + ? WHERE prefix = ? AND version = ({_HIGHEST})"
         sql.run(raised, step, namespace.prefix, namespace.prefix)
         return
     said = next((each for each in reversed(revisions) if "value" in each), {})
-    shown = (said.get(key) for key in ("date", "expires", "amount", "unit"))
-    record = namespace.prefix, step, dumps(revisions), said.get("topic"), said.get("wording")
-    if latest is None:
-        sql.run(_PUT, *place, namespace.user, *record, None, None, *shown, 0, "removed")
-        return
-    sql.run(_PUT, *place, namespace.user, *record, latest.text, latest.kind, *shown, int(latest.core), latest.ended)
-    pages = dict.fromkeys(map(page_key, latest.about))
-    sql.many("INSERT INTO fact_pages (prefix, id, page) VALUES (?, ?, ?)", [(*place, page) for page in pages])
+    shown = (latest.text, latest.kind, int(latest.core), latest.ended) if latest else (None, None, 0, "removed")
+    sql.run(_PUT, *place, namespace.user, namespace.prefix, step, dumps(revisions), *map(said.get, _AS_SAID), *shown)
+    if latest:
+        pages = dict.fromkeys(map(page_key, latest.about))
+        sql.many("INSERT INTO fact_pages (prefix, id, page) VALUES (?, ?, ?)", [(*place, page) for page in pages])
 
 
 def clear(sql: Sql, namespace: Namespace) -> None:

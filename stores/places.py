@@ -26,7 +26,7 @@ class Place:
     # Messages, facts, the journal and checkpoints name none: history/sweeping.py rewrites those.
     words: tuple[str, ...] = ()
     cache: bool = False  # Its rows are made again when they are missed, so forgetting deletes all of the user's.
-    forked: bool = False  # A fork gets a copy of its thread's rows.
+    forked: bool = False  # A fork gets a copy of its thread's rows. Its link must be `thread`.
     counted_as: str | None = None  # Its name in what a removal reports.
     only_on: str | None = None  # The one backend that has this table.
 
@@ -144,7 +144,6 @@ def forget(
 def fork(backend: Backend, sql: Sql, source: ThreadRow, target: ThreadRow) -> None:
     for place in on(backend):
         if place.forked:
-            old, new = (source.key, target.key) if place.link == "thread" else (source.id, target.id)
-            rest = ", ".join(name for name in backend.columns(sql, place.table) if name != place.link)
-            copied = f"SELECT ?, {rest} FROM {place.table} WHERE {place.link} = ?"
-            sql.run(f"INSERT INTO {place.table} ({place.link}, {rest}) {copied}", new, old)
+            rest = ", ".join(name for name in backend.columns(sql, place.table) if name != "thread")
+            copied = f"SELECT ?, {rest} FROM {place.table} WHERE thread = ?"
+            sql.run(f"INSERT INTO {place.table} (thread, {rest}) {copied}", target.key, source.key)

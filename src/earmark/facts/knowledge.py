@@ -69,7 +69,8 @@ def _snapshot(sql: Sql, namespace: Namespace, stamp: int) -> Snapshot:
         if kept.stamp == stamp:
             _kept.move_to_end(key)
             return kept
-    # As a rule facts have only been added or changed, and those have the highest versions.
+    # As a rule facts have only been added or changed, and those have the highest versions. If the checksum shows
+    # otherwise, as after a deletion or a rollback, every version is compared.
     versions = stored.versions(sql, namespace, above=kept.stamp) if kept.stamp else {}
     found = {**kept.records, **{each.id: each for each in records(sql, namespace, [*versions])}}
     if sum([each.version & 0xFFFFFFFF for each in found.values()]) != stored.checksum(sql, namespace):

@@ -124,9 +124,10 @@ class Facts:
         self._memos: dict[str, Any] = {}
         # What derives from one page, under a key that begins with the page's. It outlasts a write to other pages.
         self.of_pages: dict[tuple[Any, ...], Any] = {}
-        for key, value in earlier.of_pages.copy().items() if earlier else ():
-            if earlier and key[0] in self.pages and earlier.pages.get(key[0]) == self.pages[key[0]]:
-                self.of_pages[key] = value
+        if earlier:
+            for key, value in earlier.of_pages.copy().items():
+                if key[0] in self.pages and earlier.pages.get(key[0]) == self.pages[key[0]]:
+                    self.of_pages[key] = value
 
     def memo(self, name: str, work_out: Callable[[], T]) -> T:
         """Keep something that derives from these facts for as long as they are in use."""
@@ -214,4 +215,5 @@ def on_page(records: Iterable[Record], name: str) -> Iterable[Record]:
 
 
 def _subject(revision: Revision) -> object:
+    """What two facts have in common if one overrides the other."""
     return revision.topic or revision.wording or revision.value, revision.speaker

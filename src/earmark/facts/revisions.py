@@ -60,12 +60,11 @@ class Revision(Details):
 
     def words(self, key: str | None = None) -> list[str]:
         """All that forgetting looks through, its value first. Give a preference's `key`."""
-        value, amount = (
-            f"{key}={self.value}" if key else str(self.value),
-            "" if self.amount is None else f"{self.amount:f}",
-        )
-        details = [*self.about, self.unit or "", amount, self.speaker or ""]
-        return [value, self.quote or "", *details] if self.value is not None else []
+        if self.value is None:
+            return []
+        value = f"{key}={self.value}" if key else str(self.value)
+        amount = "" if self.amount is None else f"{self.amount:f}"
+        return [value, self.quote or "", *self.about, self.unit or "", amount, self.speaker or ""]
 
     def emptied(self) -> "Revision":
         """Where and when it was said, with none of its words. It ends the value before it."""
@@ -139,15 +138,16 @@ def added(revisions: Revisions, new: Revision) -> Revisions:
 
     Only the first telling and the latest few are kept, so a fact costs no more for being said in a thousand threads.
     """
-    first = len(revisions)
+    first = len(revisions)  # Where the tellings of the same value begin.
     while first and repeats(revisions[first - 1], new):
         first -= 1
-    tellings, place = revisions[first:], (new.thread_id, new.mark == FORGOTTEN)
-    own = [each for each in tellings if (each.thread_id, each.mark == FORGOTTEN) == place]
-    if own and (new.value is None or (new.said or 0) <= own[-1].order):
+    tellings, origin = revisions[first:], (new.thread_id, new.mark == FORGOTTEN)
+    same_thread = [each for each in tellings if (each.thread_id, each.mark == FORGOTTEN) == origin]
+    if same_thread and (new.value is None or (new.said or 0) <= same_thread[-1].order):
         return revisions
-    later = [each for each in tellings[1:] if each not in own[1:]]  # Of a thread's, the first and the last are enough.
-    return [*revisions[: first + 1], *later[2 - _MAX_REPEATS :], new]
+    # Of a thread's tellings, the first and the last are enough.
+    between = [each for each in tellings[1:] if each not in same_thread[1:]]
+    return [*revisions[: first + 1], *between[-(_MAX_REPEATS - 2) :], new]
 
 
 def merged(revisions: Revisions, others: Sequence[Revision]) -> Revisions:
@@ -188,6 +188,9 @@ def _origin(span: Span) -> Json:
 
 def as_fact(fact_id: str, span: Span) -> Fact:
     first, ending = span.first, span.ending
+    successor = None
+    if ending:
+        successor = ending.successor if ending.value is None else fact_id  # A new value keeps the id.
     return Fact(
         id=fact_id,
         text=str(first.value),
@@ -195,7 +198,7 @@ def as_fact(fact_id: str, span: Span) -> Fact:
         topic=first.topic or first.subject,
         sources=tuple(dict.fromkeys(source for each in span.tellings for source in each.sources)),
         ended=None if ending is None else ending.ends or "changed",
-        replaced_by=None if ending is None else ending.successor if ending.value is None else fact_id,
+        replaced_by=successor,
         **first.details,
         **_origin(span),
     )

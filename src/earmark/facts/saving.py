@@ -55,12 +55,10 @@ def _apply_to_key(sql: Sql, access: Access, proposal: Proposal) -> Applied:
     if own != target:  # The thread's own value would otherwise go on hiding the new one.
         _revise(sql, own, key, [replace(proposal.revisions[-1].emptied(), thread_id=access.thread_id)])
     new = proposal.revisions
-    if proposal.late and proposal.category == "facts":
-        held, record = knowledge.revisions_of(sql, target, key), TakenBack(sql, target.user)
-        known = {(each.value, each.time) for each in held}
-        new = [
-            _removed(each) if (each.value, each.time) not in known and record.has_fact(each) else each for each in new
-        ]
+    if proposal.late and proposal.category == "facts":  # A file may bring values that were taken back since.
+        record = TakenBack(sql, target.user)
+        held = {(each.value, each.time) for each in knowledge.revisions_of(sql, target, key)}
+        new = [each if (each.value, each.time) in held or not record.has_fact(each) else _removed(each) for each in new]
     _revise(sql, target, key, new, late=proposal.late)
     return Applied(key)
 
@@ -82,7 +80,8 @@ def _apply_statement(sql: Sql, access: Access, proposal: Proposal) -> Applied:
         follows = same or next((old for old in ends if old.namespace == target), None)
         key = follows.id if follows else _new_id()
         _revise(sql, target, key, [replace(new, **same.stated.details) if same else new], late=proposal.late)
-    ends = [old for old in ends if not (proposal.late and old.stated.order > new.order)]
+    if proposal.late:  # It cannot end what was said after it.
+        ends = [old for old in ends if old.stated.order <= new.order]
     for old in ends:
         if (old.namespace, old.id) != (target, key):
             _revise(sql, old.namespace, old.id, [replace(new.emptied(), successor=key)], late=proposal.late)
@@ -114,7 +113,8 @@ def _revise(sql: Sql, namespace: Namespace, key: str, new: Sequence[Revision], *
     if namespace.category == "facts":
         new = [replace(each, saved=each.saved or time.time_ns() // 1000) for each in new]
     after = before = knowledge.revisions_of(sql, namespace, key)
-    if late and not (len(new) == 1 and before and new[0].order > before[-1].order):
+    is_latest = len(new) == 1 and before and new[0].order > before[-1].order
+    if late and not is_latest:
         after = revisions.merged(before, new) if before else list(new)
     else:
         for revision in new:

@@ -107,7 +107,7 @@ def _words(text: str) -> list[str]:
 def _signatures(revision: Revision) -> Iterator[tuple[object, ...]]:
     """The ways to recognize a fact again: by its text, by its quote, or by a page and the names in a short text."""
     # Two coffees at one price are two amounts, and one event on two days is two events.
-    occasion = revision.time if revision.kind == "amount" else revision.date if revision.kind == "event" else None
+    occasion = {"amount": revision.time, "event": revision.date}.get(revision.kind)
     when, words = occasion and occasion.isoformat(), _words(str(revision.value))
     yield *words, when
     if revision.kind != "fact":  # One quote often gives a whole list.
@@ -115,6 +115,8 @@ def _signatures(revision: Revision) -> Iterator[tuple[object, ...]]:
     if len(quoted := _words(revision.quote or "")) > 1:
         yield *quoted, when
     for page in {*map(page_key, revision.about)} - {"general"}:
+        # "Lives in Cork" and "Home is in Cork" are one fact on the page "home": a name, and at most one other word.
         own = [each for each in words if each not in content_terms(page)]
-        if (names := [each for each in own if not is_common_word(each)]) and len(own) - len(names) <= 1:
+        names = [each for each in own if not is_common_word(each)]
+        if names and len(own) <= len(names) + 1:
             yield (page, revision.speaker), *names

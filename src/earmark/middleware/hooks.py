@@ -100,17 +100,14 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def _agent(self, request: _Request) -> Agent:
         """The host may change its model, tools or prompt on any call, so the Agent is reused only while they stay."""
-        if self._latest:
-            last, agent = self._latest
-            same = last.model is request.model and last.system_message == request.system_message
-            same = same and last.response_format is request.response_format
-            if same and list(map(id, last.tools)) == list(map(id, request.tools)):
-                return agent
+        latest = self._latest  # Read once, since another OS thread may replace it.
+        if latest and _has_same_setup(latest[0], request):
+            return latest[1]
         schemas, instructions = schemas_of(request), request.system_message or ""
         agent = Agent(
             self._database, request.model, bindable(adapted(request.model)), schemas, instructions, self._settings
         )
-        if self._latest and _refused_tools(*self._latest) and self._latest[1].limit.model_key == agent.limit.model_key:
+        if latest and _refused_tools(*latest) and latest[1].limit.model_key == agent.limit.model_key:
             agent.drop_tools(quietly=True)
         self._latest = request.override(messages=[], state={"messages": []}), agent
         return agent
@@ -166,6 +163,7 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
             # A step that raises cannot change the state. This one takes the input out; the run's last step raises.
             hold.refusal = error
             return _response(held, held | turn.without_input(database, hold.thread_id, held), [])
+        # `held` is the host's state as it came, `given` is that with ids, and `state` is what the turn makes of it.
         state = given = held | {"messages": turn.with_ids(database, run, held["messages"])}
         copies = dict(zip(map(id, held["messages"]), given["messages"], strict=True))
         shown = [copies.get(id(each), each) for each in request.messages]
@@ -247,6 +245,15 @@ def _for_parent(state: _State) -> Json | None:
 def _saved_here() -> bool:
     """Whether the host uses Earmark's checkpointer. By attribute, since a LangGraph server wraps it in a proxy."""
     return hasattr(_langgraph.checkpointer_of(_options()), "hold_back")
+
+
+def _has_same_setup(one: _Request, other: _Request) -> bool:
+    return (
+        one.model is other.model
+        and one.system_message == other.system_message
+        and one.response_format is other.response_format
+        and [*map(id, one.tools)] == [*map(id, other.tools)]
+    )
 
 
 def _refused_tools(request: _Request, agent: Agent) -> bool:
