@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
-from itertools import chain, count, groupby
+from itertools import count, groupby
 from typing import NamedTuple
 from uuid import UUID, uuid5
 
@@ -136,7 +136,7 @@ class Merger:
         ids = [str(entry.message.id) for entry in given.entries]
         if not (ids and ids[0].startswith(UNNUMBERED) and (thread := threads.find(sql, thread_id))):
             return None
-        held = {str(entry.message.id) for page in transcript.pages(sql, thread) for entry in page}
+        held = {str(entry.message.id) for entry in transcript.entries(sql, thread)}
         if not any(each.startswith(UNNUMBERED) for each in held.difference(ids)):
             return None
         return next((each for each in ids if each not in held), None)
@@ -246,7 +246,7 @@ class Merger:
     def _learn_from(self, sql: Sql, thread: ThreadRow, ids: set[str], *, undated: bool) -> None:
         """From the stored messages, not the file's: they may have been imported before, and text forgotten since."""
         queued, for_model = queue.of_thread(sql, thread), self._database.learners.uses_model(self.owner)
-        for entry in chain.from_iterable(transcript.pages(sql, thread)):
+        for entry in transcript.entries(sql, thread):
             source = (thread.id, entry.message.id)
             is_unread = entry.message.type == "human" and entry.message.id in ids and entry.position not in queued
             if not is_unread or source in self._taught["facts"]:

@@ -70,7 +70,7 @@ def _match(sql: Sql, thread: ThreadRow, positions: list[int], query: str, index:
         return None
     index %= len(positions)
     position = sorted(positions)[index]
-    (entry,) = transcript.between(sql, thread, position, position + 1)
+    entry = transcript.at(sql, thread, position)
     text = full_text(entry.message)
     spans = phrase_in(text, query) or best_match(text, query)
     found = {"spans": spans, "snippet": snippet(text, spans), "index": index, "of": len(positions)}
