@@ -76,7 +76,7 @@ class Pass:
             self._note_outcome(failures + 1, self._database.now().timestamp() + pause, stopped)
             raise ModelError(f"{str(stopped).rstrip('.')}. The unread messages wait, and nothing is lost.") from stopped
         self._note_outcome(0, 0, error)
-        if self.report.saved and not self._database.learners.closing:
+        if self._report.saved and not self._database.learners.worker.closed:
             self._database.search.prepare_facts(self._owner)
         if error:
             raise ModelError(f"{str(error).rstrip('.')}. It read the other messages, and will try this again.")
