@@ -283,3 +283,14 @@ def test_deleting_a_thread_frees_no_other_message_that_holds_what_was_taken_back
     for thread in threads:
         ana.delete_thread(thread)
         assert "biopsy" not in ana.context(QUESTION)
+
+
+def test_the_learner_gets_no_reply_that_retells_a_removed_fact(open_with):
+    ana = open_with(reader := learner()).user("ana")
+    store(ana, "I live in Quixbarrow.")
+    (fact,) = ana.facts()
+    reader.requests.clear()
+    store(ana, "Where am I?", "You live in Quixbarrow.", "Thanks.", "Tea or coffee?", "Tea.", thread="new")
+    ana.remove_fact(fact.id)
+    ana.facts()
+    assert "Tea or coffee?" in sent(reader) and "Quixbarrow" not in sent(reader)

@@ -7,7 +7,7 @@ any other reader may not have. A reply is withheld with the message that it answ
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cache, partial
 from typing import Literal, NamedTuple
 
@@ -191,7 +191,7 @@ def quotable(
         stretch = _Stretch(thread.id, _around(sql, thread, located), facts, restated)
         index = {entry.position: at for at, entry in enumerate(stretch.entries)}
         allowed |= {each for position, each in located if barred.isdisjoint(stretch.reasons(index[position], each))}
-    return [each for each in excerpts if each in allowed and not _retells(sql, each, facts)]
+    return [each for each in excerpts if each in allowed and not retells(sql, facts, each.text, each.role, each.time)]
 
 
 def _around(sql: Sql, thread: ThreadRow, located: Sequence[tuple[int, Excerpt]]) -> list[Entry]:
@@ -210,15 +210,15 @@ def _around(sql: Sql, thread: ThreadRow, located: Sequence[tuple[int, Excerpt]])
     return [found[position] for position in sorted(found)]
 
 
-def _retells(sql: Sql, excerpt: Excerpt, facts: Facts) -> bool:
-    """Whether it states a fact that was taken back, in any thread. Only the user can say such a thing anew."""
-    said = content_terms(excerpt.text) if taken_back(facts) else set()
+def retells(sql: Sql, facts: Facts, text: str, role: str, time: datetime) -> bool:
+    """Whether a text states a fact that was taken back, in any thread. Only the user can say such a thing anew."""
+    said = content_terms(text) if taken_back(facts) else set()
     for record, terms in facts.memo("gone terms", lambda: [*_gone_terms(sql, facts)]):
         ending, shared = record.revisions[-1], len(terms & said)
         if ending.mark == FORGOTTEN and ending.time and record.values:
-            if terms and shared >= len(terms) / 2 and excerpt.time <= ending.time + _TIME_TO_REPLY:
+            if terms and shared >= len(terms) / 2 and time <= ending.time + _TIME_TO_REPLY:
                 return True
-        elif shared > len(terms) / 2 and excerpt.role == "assistant":
+        elif shared > len(terms) / 2 and role == "assistant":
             return True
     return False
 
