@@ -166,3 +166,11 @@ def test_a_project_overrides_a_general_fact_and_cannot_end_it(open_with):
     assert texts(ana) == ["Lives in Derby", "milk", "stamps"] and "Lives in York" in texts(project)
     assert "Derby" not in project.context("Where do I live?").partition("Quotations")[0]
     assert "general memory" in project.learning().refused[0].reason
+
+
+def test_a_corrected_amount_keeps_its_day_and_unit(open_with):
+    correction = add("Paint cost 46", "paint", kind="amount", amount=46, corrects="Paint")
+    user = open_with(learner(SCRIPT | {"46 not 64": [correction]})).user("ana")
+    tell(user, "The paint was 64", time=MARCH)
+    tell(user, "Sorry, 46 not 64", time=MARCH + timedelta(days=9))
+    assert user.totals("paint", until=MARCH.date()) == {"GBP": 46}

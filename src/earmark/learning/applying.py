@@ -143,7 +143,11 @@ class Applier:
     def _revision(self, message: Unread, change: Addition, origin: Revision) -> Revision:
         day, text = message.entry.time.astimezone(self._batch.zone).date(), checked_text(change.text)
         given = {name: getattr(change, name) for name in DETAILS} | {"about": change.about[:MAX_PAGES]}
-        details = checked_details(given | {"date": change.date or (day if change.kind == "amount" else None)})
+        if change.kind == "amount":  # A correction keeps the day and unit that it does not give.
+            old = self._facts.get(change.corrects or "")
+            given["date"] = change.date or (old and old.fact.date) or day
+            given["unit"] = change.unit or (old and old.fact.unit)
+        details = checked_details(given)
         if any(map(holds_secret, details["about"])):
             raise UsageError("its page's name holds a secret, which is never saved")
         gate.check(text, details["amount"], details["unit"], message.text, self._evidence, day.year)
