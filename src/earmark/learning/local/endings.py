@@ -5,7 +5,6 @@ Ending a true fact is worse than keeping a stale one. So a fact ends only if the
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
 
 from earmark.learning.local.old_facts import OldFact
 from earmark.learning.local.topics import plain_wording, same_fact, subject_of
@@ -17,8 +16,7 @@ from earmark.text.memory_requests import FORGET, asks_to_forget
 from earmark.text.terms import content_terms
 
 _DOING = re.compile(r"\b(?:live|work|play|drink|eat|drive|use|take|own|watch|read|speak|study|wear)\b")
-_CLAUSE_END = re.compile(r"[;.!–—]|\bbut\b|, (?=(?:i|it|especially)\b)")
-_NEXT_ITEM = re.compile(r",|\b(?:and|or|plus|as well as)\b")
+_CLAUSE_END = re.compile(r"[;.!–—]|\bbut\b|, (?=(?:i|it)\b)")
 # "Delete my name from the letter" is a task. "…from your memory" is not.
 _FOR_A_TASK = re.compile(r"\b(?:from|in|on|off|for|out of) (?:th(?!e memory)|my\b|it\b|a\b|now\b)")
 _ABOUT_MEMORY = content_terms("memory records notes fact said told mentioned saved stored remember know please pls")
@@ -30,26 +28,26 @@ def ended_by(text: str, known: Sequence[OldFact]) -> list[OldFact]:
     if not (phrase := next(filter(key_terms, changes.given_up(text)), None)):
         return []
     terms, person = key_terms(phrase), person_of(text)
-    near = (old for old in reversed(known) if terms & old.terms and person_of(old.words) == person)
-    return [old for old in near if _gives_up(phrase, old) and not same_fact(old.words, text)]
+    near = (old for old in reversed(known) if terms <= old.terms and person_of(old.words) == person)
+    return [old for old in near if _is_claimed(phrase, old) and not same_fact(old.words, text)]
 
 
-def _gives_up(phrase: str, old: OldFact) -> bool:
-    """Whether the phrase, which has ended, is what the old fact claims."""
+def _is_claimed(phrase: str, old: OldFact) -> bool:
+    """Whether the old fact claims just what the phrase does, and no more.
+
+    So going off coffee ends neither "I love coffee and long walks" nor "I love coffee cake".
+    """
+
+    def matches(claim: str) -> bool:
+        terms = key_terms(claim) - {person_of(old.words)}
+        return terms == key_terms(phrase) and is_negative(claim) == is_negative(phrase)
+
     claim = _still_claimed(old.words)
-    gone, claimed = key_terms(phrase), key_terms(claim) - {person_of(old.words)}
-    is_named = gone <= claimed or (len(gone & claimed) >= 2 and len(gone - claimed) == 1)
-    if not is_named or _is_only_a_part(gone, claim):
-        return False
-    if LIKING.search(phrase):
-        liking = LIKING.search(claim)
-        if not liking or (gone <= BROAD and gone != claimed):  # "Her films" are not all films.
-            return False
-        return is_negative(phrase) == is_negative(re.split(r"[,;]", claim[: liking.end()])[-1])
-    if gone != claimed or is_negative(phrase) != is_negative(claim):
-        return False
-    verb = _DOING.search(phrase)
-    return verb[0] in claim if verb else old.subject not in ("name", "home", "health")
+    if LIKING.search(phrase):  # A taste often comes with a remark: "I love jazz; it calms me".
+        return any(LIKING.search(clause) and matches(clause) for clause in _CLAUSE_END.split(claim))
+    if verb := _DOING.search(phrase):
+        return verb[0] in claim and matches(claim)
+    return old.subject not in ("name", "home", "health") and matches(claim)
 
 
 def _still_claimed(words: str) -> str:
@@ -58,24 +56,13 @@ def _still_claimed(words: str) -> str:
     "I used to like jazz, but now I prefer folk" claims only folk. "I used to like jazz, but I've gone off it" claims
     the opposite of liking jazz.
     """
-    past = changes.given_up(words)
-    before, used_to, after = fold(words).replace(past[0] if past else "", "", 1).partition("used to")
-    if not (past and used_to and key_terms(past[0])):
+    past = next(iter(changes.given_up(words)), "")
+    before, used_to, after = fold(words).replace(past, "", 1).partition("used to")
+    if not (used_to and key_terms(past)):
         return (before + after).partition(" than ")[0]
     if key_terms(after) and not re.search(REFERS_BACK, re.split(r"[;.!]", after)[0]):
-        return f"like {after}" if LIKING.search(past[0]) and not LIKING.search(after) else after
-    return f"{'' if is_negative(past[0]) else 'not '}like {past[0]}"
-
-
-def _is_only_a_part(gone: set[str], claim: str) -> bool:
-    """Going off coffee ends neither "I love coffee and long walks" nor "I love coffee cake"."""
-    clause = next((each for each in _CLAUSE_END.split(claim) if key_terms(each) & gone), claim)
-    liking = LIKING.search(clause)
-    clause = clause[liking.end() :] if liking and not key_terms(clause[: liking.start()]) & gone else clause
-    if any(terms and not terms & gone for terms in map(key_terms, _NEXT_ITEM.split(clause))):
-        return True
-    words = [key_terms(word) - BROAD for word in clause.split()]
-    return len(gone) == 1 and any(one and other and (one == gone) != (other == gone) for one, other in pairwise(words))
+        return after
+    return f"like {changes.NEGATIVE.sub('', past)}" if is_negative(past) else f"not like {past}"
 
 
 def to_forget(request: str, known: Sequence[OldFact], latest: Sequence[OldFact]) -> list[OldFact]:

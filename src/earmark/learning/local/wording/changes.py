@@ -34,7 +34,7 @@ ADDITION = re.compile(
     r"\b(?:too(?=\W*$)|also|as well|second|another|side (?:job|gig)|part.time|on (?:weekends|the side)"
     r"|también|aussi|auch|anche|também|juga|тоже)\b|也|还"
 )
-_NEGATIVE = re.compile(
+NEGATIVE = re.compile(
     r"n't\b|\b(?:not|no|never|dont|cant|cannot|dislike\w*|hat(?:e|ed|es)|avoid\w*|detest|loathe|gone off|grown out"
     r"|gave up|given up|quit|stopped)\b"
 )
@@ -89,7 +89,7 @@ def tells_of_change(text: str) -> bool:
 
 def is_negative(text: str) -> bool:
     """Whether the text denies, dislikes or leaves something."""
-    return _NEGATIVE.search(fold(text)) is not None
+    return NEGATIVE.search(fold(text)) is not None
 
 
 def person_of(text: str) -> str | None:
