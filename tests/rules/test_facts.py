@@ -1,6 +1,7 @@
 import pytest
 
-from earmark.learning.local.topics import fact_topic, is_core, same_fact
+from earmark.learning.local.subjects import is_core
+from earmark.learning.local.topics import fact_topic, same_fact
 from earmark.text.secrets import holds_secret
 
 pytestmark = pytest.mark.local_path

@@ -3,7 +3,8 @@
 import json
 
 from earmark.learning.local.statements import read_statements
-from earmark.learning.local.topics import fact_topic, is_core, subject_of
+from earmark.learning.local.subjects import is_core, subject_of
+from earmark.learning.local.topics import fact_topic
 from earmark.learning.local.wording.changes import key_terms
 from earmark.learning.reader import INSTRUCTIONS
 from earmark.testing import StandInModel

@@ -7,9 +7,11 @@ import re
 from collections.abc import Sequence
 
 from earmark.learning.local.old_facts import OldFact
-from earmark.learning.local.topics import plain_wording, same_fact, subject_of
+from earmark.learning.local.subjects import subject_of
+from earmark.learning.local.topics import same_fact
 from earmark.learning.local.wording import changes
 from earmark.learning.local.wording.changes import BROAD, LIKING, is_negative, key_terms, person_of
+from earmark.learning.local.wording.plain import plain_wording
 from earmark.learning.local.wording.word_classes import REFERS_BACK
 from earmark.learning.own_words import fold
 from earmark.text.memory_requests import FORGET, asks_to_forget

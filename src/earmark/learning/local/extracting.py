@@ -18,9 +18,13 @@ from earmark.preferences.clauses import Reach
 if TYPE_CHECKING:
     from earmark.learning.local.classifier.weights import Classifier
 
-# How sure the classifier must be of a fact: least if a pattern agrees, and more as the message grows, since a long
-# one is more often a task or a paste.
-_KEEP_IF_PLAIN, _KEEP_ALONE, _KEEP, _KEEP_IF_LONGER, _KEEP_IF_DOUBTFUL = 0.15, 0.4, 0.5, 0.7, 0.95
+# How sure the classifier must be that a statement is a fact.
+_KEEP_IF_PLAIN = 0.15  # A pattern agrees.
+_KEEP_ALONE = 0.4  # It is the whole message.
+_KEEP = 0.5
+_KEEP_IF_LONGER = 0.7  # A longer message is more often a task or a paste.
+_KEEP_IF_DOUBTFUL = 0.95
+
 _SHORT_MESSAGE_CHARS, _LONG_MESSAGE_CHARS = 150, 400
 _GREETING_CHARS = 16
 _MAX_CLASSIFIED = 24
@@ -95,7 +99,8 @@ def _is_known(words: str, known: Sequence[OldFact]) -> bool:
 def _finding(
     statement: Statement, message: str, known: Sequence[OldFact], classifier: "Classifier | None"
 ) -> Finding | None:
-    words, keep, subject = statement.text, statement.form != "other", None
+    words, subject = statement.text, None
+    keep = statement.form != "other"
     if classifier and (needed := _certainty_needed(statement, message)) < 1:
         chance, subject = classifier.classify(statement.unquoted)
         keep = chance >= needed

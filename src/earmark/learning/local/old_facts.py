@@ -4,17 +4,27 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 from earmark.facts.records import Facts, Record
-from earmark.learning.local.topics import fact_topic, plain_wording, subject_of
+from earmark.facts.revisions import Revision
+from earmark.learning.local.subjects import subject_of
+from earmark.learning.local.topics import fact_topic
 from earmark.learning.local.wording.changes import key_terms
+from earmark.learning.local.wording.plain import plain_wording
+
+
+def words_of(revision: Revision) -> str:
+    """Its text, without the speaker's name that is put before it."""
+    return str(revision.value).removeprefix(f"{revision.speaker}: " if revision.speaker else "")
 
 
 class OldFact:
+    """What the rules work out about a fact is kept, since each new statement is compared with every fact."""
+
     def __init__(self, record: Record) -> None:
         # A copy: the record itself is this object's key in the weak cache below, and would never be freed.
         self.record = Record(record.namespace, record.id, record.revisions)
         self.namespace, self.fact, self.order = record.namespace, record.fact, record.order
         self._stated, self.speaker = record.stated, record.stated.speaker
-        self.words = self.fact.text.removeprefix(f"{self.speaker}: ") if self.speaker else self.fact.text
+        self.words = words_of(record.stated)
 
     @cached_property
     def plain(self) -> str:

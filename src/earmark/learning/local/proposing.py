@@ -7,9 +7,11 @@ from earmark.access import Access
 from earmark.facts import knowledge
 from earmark.facts.revisions import Revision, wording_of
 from earmark.facts.saving import Proposal
-from earmark.learning.local.old_facts import OldFact
-from earmark.learning.local.topics import CORE_SUBJECTS, fact_topic, is_core, plain_wording, same_fact, subject_of
+from earmark.learning.local.old_facts import OldFact, words_of
+from earmark.learning.local.subjects import CORE_SUBJECTS, is_core, subject_of
+from earmark.learning.local.topics import fact_topic, same_fact
 from earmark.learning.local.wording.patterns import INSTRUCTION, STANDING_ORDER
+from earmark.learning.local.wording.plain import plain_wording
 from earmark.learning.own_words import fold
 from earmark.stores.backend import Sql
 
@@ -21,7 +23,9 @@ _SAYS_MORE = re.compile(
 def stating(origin: Revision, words: str, *, topic: str | None = None, subject: str | None = None) -> Revision:
     """The revision that gives a fact. All that the rules make of it is stored, so that new rules do not move it."""
     plain = plain_wording(words)
-    topic = "" if (topic := topic or fact_topic(words)) == plain else topic
+    topic = topic or fact_topic(words)
+    if topic == plain:
+        topic = ""  # It is about nothing but itself.
     is_order = STANDING_ORDER.match(fold(words)) or INSTRUCTION.match(fold(words))
     return replace(
         origin,
@@ -46,12 +50,12 @@ def with_rivals(sql: Sql, access: Access, proposal: Proposal, *, takes_over: boo
     `cautious` spares a fact that says something else too, such as "I live in Derby with my wife".
     """
     (new,) = proposal.revisions
-    words = str(new.value).removeprefix(f"{new.speaker}: ") if new.speaker else str(new.value)
+    words = words_of(new)
     places = dict.fromkeys(access.writes("facts", lasting=lasting) for lasting in (proposal.lasting, False))
     found = (OldFact(each) for place in places for each in knowledge.alike(sql, place, new.wording, new.topic))
     alike = [old for old in found if old.speaker == new.speaker and old.topic == (new.topic or plain_wording(words))]
     same = None if proposal.ends else next((old for old in alike if same_fact(old.words, words)), None)
-    rivals = [old.record for old in alike if old is not same and not same_fact(old.words, words)] if takes_over else []
+    rivals = [old.record for old in alike if takes_over and not same_fact(old.words, words)]
     if new.topic in ("employer", "job") and (same or len(rivals) > 1):
         rivals = []  # With two jobs, nothing says which one has ended.
     if cautious:

@@ -16,7 +16,7 @@ from earmark.learning import intake
 from earmark.learning.local import extracting, proposing
 from earmark.learning.local.extracting import Finding
 from earmark.learning.local.old_facts import OldFact, old_facts
-from earmark.learning.local.statements import read_statements
+from earmark.learning.local.statements import MAX_STATEMENTS, read_statements
 from earmark.learning.local.wording import doubts
 from earmark.learning.own_words import fold
 from earmark.learning.stated import read_stated
@@ -43,9 +43,10 @@ _SCANNED_CHARS = 1_000  # Of each earlier message.
 def read_waiting(
     database: Database, owner: str, *, before_reply: bool, wait: bool, progress: Callable[[int, int], None] | None
 ) -> None:
-    """If a message's model or classifier is missing, rules save provisional facts, and it stays queued as "skimmed".
+    """Read each message that waits. With `wait`, a missing classifier is downloaded first, not in the background.
 
-    With `wait`, the classifier is downloaded first. Otherwise that begins in the background.
+    If a message's model or classifier is not there yet, rules alone *skim* it: they save provisional facts, and it
+    stays in the queue to be read again.
     """
     models = database.learners.local
     with database.backend.quick_read() as sql:
@@ -61,12 +62,13 @@ def read_waiting(
 
 
 def read_forgets(database: Database, rows: Sequence[Queued]) -> None:
-    """What such a request names may itself be unread, so its own words are noted too."""
+    """Read requests to forget. The fact that one names may not be saved yet, so its words are noted as taken back."""
     for row in rows:
         _read(database, row, skim=True, wait=False)
         if thread := database.find_thread(row.thread_id):
             with database.backend.write(thread.user) as sql:
-                said = read_statements(storable(text_of(entry.message))) if (entry := _entry(sql, thread, row)) else []
+                entry = _entry(sql, thread, row)
+                said = read_statements(storable(text_of(entry.message))) if entry else ()
                 named = [FORGET.sub("", fold(each.text), 1) for each in said if each.form == "forget"]
                 TakenBack(sql, thread.user).note_fact([Revision(each, "user", None) for each in named], row.said)
 
@@ -77,13 +79,14 @@ def _read(database: Database, row: Queued, *, skim: bool, wait: bool) -> None:
         if not (thread := threads.find(sql, row.thread_id)) or not (entry := _entry(sql, thread, row)):
             return
     text = storable(text_of(entry.message))
-    needs_classifier = models.classifier is not None and bool(read_statements(text))
-    is_final = not row.for_model and not (needs_classifier and (skim or not models.is_ready(wait=wait)))
+    has_statements = bool(read_statements(text))
+    lacks_classifier = has_statements and models.classifier is not None and (skim or not models.is_ready(wait=wait))
+    is_final = not (row.for_model or lacks_classifier)
     if row.state == "skimmed":
         with database.backend.write(thread.user) as sql:
             intake.take_back_provisional(sql, thread.user, [row] if queue.still_wait(sql, [row]) else [])
     classifier = models.classifier if is_final else None
-    found = _findings(database, thread, entry, row.said, classifier) if read_statements(text) else []
+    found = _findings(database, thread, entry, row.said, classifier) if has_statements else []
     with database.backend.write(thread.user) as sql:
         # Another process may have read the message meanwhile. If an edit or a forget changed it, it is read again.
         if queue.still_wait(sql, [row]) and _entry(sql, thread, row) == entry:
@@ -107,32 +110,42 @@ def _changeable(sql: Sql, access: Access, speaker: str | None, order: int) -> Se
 def _findings(
     database: Database, thread: ThreadRow, entry: Entry, order: int, classifier: "Classifier | None"
 ) -> list[Finding]:
-    def earlier(count: int) -> list[BaseMessage]:
-        with database.backend.read() as sql:
-            entries = transcript.between(sql, thread, entry.position - count, entry.position)
-        return [each.message for each in entries if each.message.type == "human"]
-
     with database.backend.read() as sql:
         known = _changeable(sql, intake.access_of(thread, entry), speaker_of(entry.message), order)
-    own = [each for each in earlier(_PREVIOUS_WITHIN) if each.name == entry.message.name]
-    latest = [old for old in known[-50:] if own and (thread.id, own[-1].id) in old.fact.sources]
-    text = storable(text_of(entry.message))
-    found = extracting.findings(text, known, latest, classifier)
+        earlier = _messages_before(sql, thread, entry, _PREVIOUS_WITHIN)
+    own = [each for each in earlier if each.name == entry.message.name]
+    latest = [old for old in known[-MAX_STATEMENTS:] if own and (thread.id, own[-1].id) in old.fact.sources]
+    found = extracting.findings(storable(text_of(entry.message)), known, latest, classifier)
     if all(each.forget for each in found):
         return found
     with database.backend.read() as sql:
-        near = transcript.between(sql, thread, entry.position - NEXT_TURN, entry.position + 1)
-    if is_off_the_record(near):
-        return [each for each in found if each.forget]
+        is_in_doubt = _is_in_doubt(sql, thread, entry, own, known)
+    return [each for each in found if each.forget or not is_in_doubt]
+
+
+def _is_in_doubt(
+    sql: Sql, thread: ThreadRow, entry: Entry, own: Sequence[BaseMessage], known: Sequence[OldFact]
+) -> bool:
+    """Whether the message may be off the record or make-believe. `own` has its speaker's last few messages."""
     recent = [text_of(each)[:_SCANNED_CHARS] for each in own]
+    may_be_a_game = any(doubts.SETS_UP.search(fold(each)) for each in recent)
     names = [old for old in known if old.topic == "name"]
-    is_make_believe = (
-        extracting.is_someone_else(text, known, in_doubt=any(doubts.SETS_UP.search(fold(each)) for each in recent))
+    return (
+        is_off_the_record(transcript.between(sql, thread, entry.position - NEXT_TURN, entry.position + 1))
+        or extracting.is_someone_else(storable(text_of(entry.message)), known, in_doubt=may_be_a_game)
         or any(doubts.FICTION.search(fold(each)) for each in recent[-_FICTION_LASTS:])
         or any(extracting.is_someone_else(each, names) for each in recent)
-        or any(doubts.ROLE_PLAY.search(fold(text_of(each)[:_SCANNED_CHARS])) for each in earlier(_ROLE_PLAY_LASTS))
+        or any(
+            doubts.ROLE_PLAY.search(fold(text_of(each)[:_SCANNED_CHARS]))
+            for each in _messages_before(sql, thread, entry, _ROLE_PLAY_LASTS)
+        )
     )
-    return [each for each in found if each.forget or not is_make_believe]
+
+
+def _messages_before(sql: Sql, thread: ThreadRow, entry: Entry, within: int) -> list[BaseMessage]:
+    """Those from the user's side."""
+    entries = transcript.between(sql, thread, entry.position - within, entry.position)
+    return [each.message for each in entries if each.message.type == "human"]
 
 
 def _no_longer_disliked(sql: Sql, access: Access, text: str, origin: Revision) -> Iterator[Finding]:

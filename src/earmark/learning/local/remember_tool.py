@@ -13,7 +13,7 @@ from earmark.facts.revisions import FORGOTTEN, Revision
 from earmark.facts.saving import Proposal
 from earmark.learning import gate, timing, withholding
 from earmark.learning.local import proposing
-from earmark.learning.local.old_facts import OldFact, old_facts
+from earmark.learning.local.old_facts import OldFact, old_facts, words_of
 from earmark.learning.local.topics import fact_topic, same_fact, takes_over
 from earmark.learning.local.wording.changes import ADDITION, key_terms
 from earmark.learning.local.wording.doubts import ROLE_PLAY
@@ -22,7 +22,7 @@ from earmark.learning.withholding import Utterance
 from earmark.stores import queue, transcript
 from earmark.text.memory_requests import asks_to_forget
 from earmark.text.messages import speaker_of
-from earmark.types import microseconds
+from earmark.types import Entry, microseconds
 
 _QUOTABLE_MESSAGES = 200
 _ENDED = "Ended. Tell the user that /forget also erases the messages that hold it."
@@ -43,7 +43,8 @@ def remember(
     # This model sees the private turns in any case. What they teach stays within the thread.
     utterances = withholding.utterances([replace(each, lasting=True) for each in entries])
     source, sentence = _quoted(quote, utterances)
-    entry, known = next(each for each in entries if each.position == source.entry.position), old_facts(facts)
+    entry = next(each for each in entries if each.position == source.entry.position)
+    known = old_facts(facts)
     if any(ROLE_PLAY.search(fold(each.text)) for each in utterances if each.entry.position <= entry.position):
         raise UsageError("that was said in a role play")
     origin = replace(origin, message_id=entry.message.id, speaker=speaker_of(entry.message))
@@ -61,23 +62,31 @@ def remember(
         if not olds and (saved := _already_saved(text, str(entry.message.id), known)):
             return f"Already saved: {saved.fact.text}"
         new = proposing.stating(replace(origin, quote=gate.find_quote(quote, source.text)), text)
+    _save(database, access, entry, new, olds, is_addition=ADDITION.search(fold(sentence)) is not None)
+    return _ENDED if new.value is None else f"Saved: {text}"
+
+
+def _save(
+    database: Database, access: Access, entry: Entry, new: Revision, olds: Sequence[OldFact], *, is_addition: bool
+) -> None:
+    """The change takes its place in the order of saying from the quoted message, so anything said later still wins."""
     with database.writing(access.user, access.thread_id) as (sql, thread):
         if transcript.by_id(sql, thread, str(entry.message.id)) != entry:
             raise UsageError("that message has been changed or removed")
         new = replace(new, said=queue.last_said(sql, thread, entry.position) or microseconds(entry.time))
         proposal = Proposal("facts", None, [new], entry.lasting, late=True, ends=[old.record for old in olds])
-        if new.value is not None:
-            adds = ADDITION.search(fold(sentence)) is not None
-            proposal = proposing.with_rivals(
-                sql, access, proposal, takes_over=takes_over(text) and not adds, cautious=True
-            )
+        if new.value is None:
+            (applied,) = saving.apply(sql, access, [proposal])
+            if olds and not applied.ended:
+                raise UsageError("that fact cannot be changed from this conversation")
+            return
+        text = words_of(new)
+        replaces = takes_over(text) and not is_addition
+        proposal = proposing.with_rivals(sql, access, proposal, takes_over=replaces, cautious=True)
         (applied,) = saving.apply(sql, access, [proposal])
         now = applied.key and knowledge.record(sql, access.writes("facts", lasting=entry.lasting), applied.key)
         if now and not (now.is_current and now.revisions[-1].order <= new.order) and not same_fact(now.fact.text, text):
             raise UsageError("the user has changed this since")
-    if olds and new.value is None and not applied.ended:
-        raise UsageError("that fact cannot be changed from this conversation")
-    return _ENDED if new.value is None else f"Saved: {text}"
 
 
 def _quoted(quote: str, utterances: Sequence[Utterance]) -> tuple[Utterance, str]:
@@ -95,7 +104,8 @@ def _replaced(text: str, facts: Facts, speaker: str | None) -> list[OldFact]:
     named = [old for old in known if text.strip() == old.fact.id or same_fact(old.words, text)][-1:]
     if not named and any(same_fact(fact.text, text) for each in facts.changed for fact in each.values):
         return []
-    if len(named := named or [old for old in known if wanted and wanted <= old.terms]) != 1:
+    named = named or [old for old in known if wanted and wanted <= old.terms]
+    if len(named) != 1:
         raise UsageError("`replaces` must repeat a known fact that the user has corrected, or asked you to forget")
     if named[0].speaker != speaker:
         raise UsageError("that fact is about another speaker")

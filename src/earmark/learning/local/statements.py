@@ -8,16 +8,17 @@ from functools import lru_cache
 from itertools import islice
 from typing import Literal
 
-from earmark.learning.local.topics import MAX_LEARNED_CHARS, is_single_valued
+from earmark.learning.local.topics import single_valued_topic
 from earmark.learning.local.wording import doubts, patterns
+from earmark.learning.local.wording.plain import MAX_LEARNED_CHARS
 from earmark.learning.local.wording.word_classes import REFERS_BACK
 from earmark.learning.own_words import HIDDEN, fold
-from earmark.learning.stated import FIRST_PERSON, read_stated
+from earmark.learning.stated import FIRST_PERSON, Sentence, read_stated
 from earmark.preferences.clauses import QUESTION, SAME_SUBJECT, Clause, Reach
 from earmark.text.memory_requests import FORGET, OFF_THE_RECORD, REMEMBER
 from earmark.text.secrets import holds_secret
 
-_MAX_STATEMENTS = 50
+MAX_STATEMENTS = 50
 _MAX_ORDER_CHARS = 150  # A longer sentence with "every time" in it describes a task.
 
 _JOKING = re.compile(r"(?:^|[,.!?;(-] ?)(?:just|only) (?:kidding|joking)\b|\bjk\W*$", re.MULTILINE)
@@ -62,18 +63,24 @@ class Statement:
 def read_statements(message: str) -> tuple[Statement, ...]:
     stated = read_stated(message)
     found: dict[str, Statement] = {}
-    doubted: object = doubts.LETTER.search(fold(message)) or doubts.ROLE_PLAY.search(stated.voice)
-    doubted = doubted or OFF_THE_RECORD.search(stated.voice) or _JOKING.search(stated.voice)
+    # Once there is doubt, it holds for the rest of the message.
+    in_doubt = _is_all_in_doubt(message, stated.voice)
     for sentence in stated.sentences:
-        is_heading = _HEADING.match(stated.voice, sentence.start) and any(part.words for part in sentence.parts)
-        doubted = doubted or is_heading  # Neither it nor what stands under it means anything alone.
+        if _HEADING.match(stated.voice, sentence.start) and any(part.words for part in sentence.parts):
+            in_doubt = True  # Neither a heading nor what stands under it means anything alone.
         fiction = doubts.FICTION.search(sentence.voice)
-        for each in _statements(*sentence[1:]):
+        for each in _statements(sentence):
             is_made_up = fiction and (fiction.start() <= each.start or len(sentence.parts) > 1 or ":" in each.text)
-            if each.form == "forget" or (not (doubted or is_made_up) and _stands_alone(each, sentence.voice)):
+            if each.form == "forget" or (not (in_doubt or is_made_up) and _stands_alone(each, sentence.voice)):
                 found.setdefault(each.text, replace(each, start=sentence.start + each.start))
-        doubted = doubted or fiction
-    return tuple(islice(found.values(), _MAX_STATEMENTS))
+        in_doubt = in_doubt or fiction is not None
+    return tuple(islice(found.values(), MAX_STATEMENTS))
+
+
+def _is_all_in_doubt(message: str, voice: str) -> bool:
+    """Whether it is a letter, a role play, a joke or off the record."""
+    signs = (doubts.ROLE_PLAY, OFF_THE_RECORD, _JOKING)
+    return doubts.LETTER.search(fold(message)) is not None or any(sign.search(voice) for sign in signs)
 
 
 def _stands_alone(statement: Statement, sentence: str) -> bool:
@@ -102,15 +109,22 @@ class _Span:
     alone: bool  # It joins no neighbour, since it may have to be replaced by itself.
 
 
-def _statements(
-    original: str, sentence: str, parts: list[Clause], reaches: list[Reach | None], skip: set[int]
-) -> Iterator[Statement]:
+def _statements(sentence: Sentence) -> Iterator[Statement]:
+    for span in _spans(sentence):
+        end = span.end + 1 if sentence.voice[span.end :] in (".", "!") else span.end
+        unquoted = re.sub(f"{HIDDEN}+", "x", sentence.voice[span.start : end]).strip()
+        if unquoted.strip("x.! "):
+            yield Statement(sentence.original[span.start : end].strip(), span.reach, span.form, span.start, unquoted)
+
+
+def _spans(sentence: Sentence) -> list[_Span]:
     """Neighbouring clauses stay one statement, unless one of them could be replaced without the other."""
+    _, original, voice, parts, reaches, settings = sentence
     spans: list[_Span] = []
     last: _Span | None = None
     for index, part in enumerate(parts):
         start, words, reach = part.start, part.words, reaches[index] or "saved"
-        remember = REMEMBER.match(sentence, part.start, part.end)
+        remember = REMEMBER.match(voice, part.start, part.end)
         if remember:
             start = remember.end()
         elif index and _CARRIES_ON.match(words) and _shares_subject(parts[index - 1], last):
@@ -118,22 +132,20 @@ def _statements(
         if start and unicodedata.category(original[start - 1]) == "Sc":  # A clause's start leaves out the £ of "£38".
             start -= 1
         text = original[start : part.end]
-        form = "order" if remember else _form(words, text, reaches[index], sentence)
-        is_negated = form == "forget" and _NEGATED.search(sentence[: part.start])
-        if index in skip or not words or is_negated or (form == "other" and _REQUEST.match(words)):
+        form = "order" if remember else _form(words, text, reaches[index], voice)
+        is_negated = form == "forget" and _NEGATED.search(voice[: part.start])
+        if index in settings or not words or is_negated or (form == "other" and _REQUEST.match(words)):
             last = None
             continue
-        alone = form == "forget" or (not _CARRIES_ON.match(words) and is_single_valued(text))
+        alone = form == "forget" or (not _CARRIES_ON.match(words) and single_valued_topic(text) is not None)
         span = _Span(start, part.end, reach, form, words, alone)
-        if last and not remember and _continues(last, span, part, sentence):
-            last.end, last.form = span.end, span.form if last.form == "other" else last.form
+        if last and not remember and _continues(last, span, part, voice):
+            last.end = span.end
+            last.form = span.form if last.form == "other" else last.form
         else:
-            spans.append(last := span)
-    for span in spans:
-        end = span.end + (sentence[span.end :] in (".", "!"))
-        unquoted = re.sub(f"{HIDDEN}+", "x", sentence[span.start : end]).strip()
-        if unquoted.strip("x.! "):
-            yield Statement(original[span.start : end].strip(), span.reach, span.form, span.start, unquoted)
+            last = span
+            spans.append(span)
+    return spans
 
 
 def _continues(last: _Span, span: _Span, part: Clause, sentence: str) -> bool:

@@ -1,53 +1,13 @@
-"""When two facts are one fact, what a fact is about, and which facts always belong in the prompt.
-
-A *topic* is narrow: a new fact replaces the one with its topic. A *subject* is broad, such as health or home, and
-only says where to look for a fact that has changed.
-"""
+"""When a new fact repeats an old one, and when it replaces it: a new value for a *topic* replaces the old value."""
 
 import re
-import unicodedata
 
 from earmark.learning.local.wording.changes import ADDITION
 from earmark.learning.local.wording.patterns import INTRODUCTION
-from earmark.learning.local.wording.word_classes import ATTRIBUTE, CONDITION, DIET, KIN, SOFTWARE, either
+from earmark.learning.local.wording.plain import MAX_LEARNED_CHARS, THIRD_PERSON_VERBS, plain_wording
+from earmark.learning.local.wording.word_classes import ATTRIBUTE, DIET, JOB, KIN, SOFTWARE, either
 from earmark.text.tokens import is_common_word
 
-MAX_LEARNED_CHARS = 500
-
-# Symbols stay where they change the meaning: C, C# and C++; 1.5 and 15; -5 and 5.
-_PUNCTUATION = re.compile(
-    r"(?<!\d)[.,:]|[.,:](?!\d)|-(?!\d)|(?<=\w)-|[!?;\"“”„«»()\[\]*_…–—。、「」¿¡]|(?<!\w)'|'(?!\w)"
-)
-_PREAMBLE = re.compile(
-    r"^(?:(?:please|remember(?: that)?|note that|keep in mind(?: that)?|don't forget(?: that)?|again|by the way|btw|fyi"
-    r"|(?:as|like) i (?:said|mentioned|told you)(?: before| earlier)?|actually|also|and|well|oh|just so you know) )+"
-)
-_THIRD_PERSON_VERBS = "live|reside|work|like|love|hate|dislike|enjoy|prefer|avoid|own|speak|eat|drink|use|follow|want"
-# Applied in order, these turn the model's "The user lives in…" and the user's "I'm…" into one wording.
-_REWORDINGS = tuple(
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"^(?:the )?user's ", "my "),
-        (r"^(?:the )?user |^(?=(?:lives?|works?) (?:in|at|for|as) |am |(?:likes?|loves?|hates?) )", "i "),
-        (r"^i'?m |^i is ", "i am "),
-        (r"^i've |^i has ", "i have "),
-        (r"\b(?:don'?t|doesn't|does not)\b", "do not"),
-        (r"\b(?:can't|can not)\b", "cannot"),
-        (r"^my name's ", "my name is "),
-        (r"^i have an? (\w+) allergy$", r"i am allergic to \1"),
-        (r"\bfavorite\b", "favourite"),
-        (r"\bcolor\b", "colour"),
-        (r"^(i(?: am| have)?) (?:(?:really|now|currently|still|just|recently|also|actually) )+", r"\1 "),
-        (rf"^i ({_THIRD_PERSON_VERBS})s\b", r"i \1"),
-        (r"(?: (?:now|these days|nowadays|by the way|btw|too|as i said|remember))+$", ""),
-    )
-)
-
-JOB = either("""
-    nurse, doctor, teacher, engineer, developer, programmer, lawyer, accountant, designer, manager, scientist, analyst,
-    dentist, architect, chef, pharmacist, professor, journalist, electrician, plumber, consultant, pilot, librarian,
-    mechanic, surgeon
-""")
 # "In a flat" and "in the countryside" describe a home without naming another; nor does a stay, or a move long ago.
 _NO_PLACE = either(rf"""
     an?, my, another, fear, bed, using, {SOFTWARE}, (?:\w+ )?(?:pain|poverty), apartment, flat, room, marketing, sales,
@@ -116,40 +76,10 @@ _REVERSIBLE = re.compile(
 )
 # A fact that says more than its topic must not be replaced by one that says less.
 _SAYS_MORE = re.compile(
-    rf"\b(?:and|but) (?:i|my|is|am|has|have|the user|(?:{_THIRD_PERSON_VERBS})s?)\b"
+    rf"\b(?:and|but) (?:i|my|is|am|has|have|the user|(?:{THIRD_PERSON_VERBS})s?)\b"
     r"|(?<!^i am )(?<!not )(?<!longer )\ballergic\b"
 )
 _ADJECTIVE = re.compile(r"(?:an|ish|ese|i|ic|ist|ch|ek|ss|sh|im|du|kh|ack|ite|ino|ina)$")
-_HEALTH = re.compile(
-    rf"\b(?:{CONDITION}|{DIET}|anaphyla\w+|insulin|diagnosed|i cannot (?:eat|drink))\b"
-    r"|al[eé]rg|аллерг|过敏|過敏|アレルギー|알레르기|糖尿病"
-)
-_CORE = re.compile(
-    rf"{_HEALTH.pattern}|\bmy pronouns\b|我叫|我的名字|我住在"
-    r"|\b(?:me llamo|mi nombre es|vivo en|je m'appelle|j'habite|ich heisse|mein name ist|ich wohne"
-    r"|meu nome é|moro em)\b"
-)
-CORE_SUBJECTS = ("name", "home", "health", "medicine", "diet")
-# The subject of a fact that the classifier has not read. The first match wins.
-_SUBJECTS = {
-    subject: re.compile(rf"\b(?:{pattern})\b")
-    for subject, pattern in {
-        "email": r"e-?mail|\w+@\w+\.\w+",
-        "phone": r"phone|mobile|cell|my (?:new )?number|teléfono",
-        "address": r"address|post ?code|zip code",
-        "medicine": r"\d+ ?mg|dose|dosage|medication|meds|insulin|tablets?|pills?",
-        "health": rf"{CONDITION}|diagnos\w+|al[eé]rg\w+|health",
-        "diet": rf"{DIET}|diet|eat(?:s|ing)? (?:\w+ )?(?:meat|fish|dairy|pork|beef|chicken|eggs)",
-        "partner": r"married|divorced?|single|engaged|widowed|separated|broke up|split up",
-        "home": r"(?:i|we)(?: \w+){0,2} (?:live in|live$|moved to)|vivo en|j'habite|wohne|abito|moro em|my location",
-        "employer": r"work (?:at|for)|where i work|employer|my job|new job",
-        "job": rf"work as|am (?:no longer )?an? (?:\w+ )?{JOB}",
-        "name": r"my name",
-        "age": r"my age|years old",
-        "vehicle": r"i drive|(?:my|our|the) car",
-    }.items()
-}
-_SUBJECT_OF_TOPIC = {topic: topic for topic in ("name", "home", "employer", "job", "age")}
 _VALUE = re.compile(r"\b(?:(?:in|to|at|for|by|is|me|called|named|am|i'?m) )+(?:the )?(.+)", re.IGNORECASE)
 _AFTER_VALUE = re.compile(
     r"[,.!;(]| (?:with|as|in|at|on|and|now|since|for|last|this|these|near|btw|by|recently|yesterday|again)\b"
@@ -163,11 +93,10 @@ def fact_topic(text: str) -> str:
     plain = plain_wording(text)
     if len(plain) > MAX_LEARNED_CHARS or _SAYS_MORE.search(plain):
         return plain
-    if topic := _single_valued_topic(text, plain):
+    if topic := single_valued_topic(text):
         return topic
     if left := _LEFT.match(plain):
-        topic = _single_valued_topic("", f"i {left[1]} {left[2]}")
-        return topic or plain
+        return single_valued_topic(f"i {left[1]} {left[2]}") or plain
     if taste := _TASTE.match(plain):
         return f"taste: {taste[1]}"
     if ranking := _RANKING.match(plain):
@@ -179,9 +108,15 @@ def fact_topic(text: str) -> str:
     return plain
 
 
-def is_single_valued(text: str) -> bool:
-    """Whether the text gives something that a person has one of, such as a name or a home."""
-    return _single_valued_topic(text, plain_wording(text)) is not None
+def single_valued_topic(text: str) -> str | None:
+    """The topic, if the text gives something that a person has one of, such as a name or a home."""
+    plain = plain_wording(text)
+    for topic, pattern in _SINGLE_VALUED:
+        if found := pattern.match(plain):
+            return topic + (found[1] if pattern.groups else "")
+    # "I'm Ana" gives a name, but "I'm Kenyan" must not replace it.
+    introduction = INTRODUCTION.match(text.rstrip(".!"))
+    return "name" if introduction and not _ADJECTIVE.search(introduction[0]) else None
 
 
 def takes_over(text: str) -> bool:
@@ -190,7 +125,7 @@ def takes_over(text: str) -> bool:
     "I work at Birch too" adds a value. "My phone number is out of date" and "I live in constant fear" give none.
     """
     plain = plain_wording(text)
-    topic = _single_valued_topic(text, plain)
+    topic = single_valued_topic(text)
     if topic is None:
         return not _LEFT.match(plain)
     if ADDITION.search(text.lower()) or _FIGURATIVE.search(plain):
@@ -215,44 +150,9 @@ def _gives_a_name(text: str, topic: str) -> bool:
     return len(words) == 1 and (not topic.startswith("my ") or " new " in text.lower())
 
 
-def subject_of(text: str) -> str | None:
-    plain = plain_wording(text)
-    by_topic = _SUBJECT_OF_TOPIC.get(_single_valued_topic(text, plain) or "")
-    return by_topic or next((subject for subject, words in _SUBJECTS.items() if words.search(plain)), None)
-
-
 def same_fact(old: str, new: str) -> bool:
     """Whether `new` adds nothing: it repeats `old`, or gives up a home or employer other than the one in `old`."""
     before, after = plain_wording(old), plain_wording(new)
     if (left := _LEFT.match(after)) and not _LEFT.match(before) and fact_topic(old) == fact_topic(new):
         return not set(left[2].split()) & set(before.split()) - {"the", "in", "at", "for"}
     return before == after
-
-
-def is_core(text: str) -> bool:
-    """Whether the fact matters whatever the request is: name, home, allergies, diet and health."""
-    plain = plain_wording(text)
-    return (
-        _single_valued_topic(text, plain) in ("name", "nickname", "home", "my first name")
-        or INTRODUCTION.match(text.rstrip(".!")) is not None
-        or _CORE.search(plain) is not None
-    )
-
-
-def plain_wording(text: str) -> str:
-    """The text without what varies between two tellings of one fact."""
-    folded = unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
-    plain = _PREAMBLE.sub("", " ".join(_PUNCTUATION.sub(" ", folded).split()))
-    if len(plain) <= MAX_LEARNED_CHARS:
-        for pattern, replacement in _REWORDINGS:
-            plain = pattern.sub(replacement, plain)
-    return plain or folded.strip()
-
-
-def _single_valued_topic(text: str, plain: str) -> str | None:
-    for topic, pattern in _SINGLE_VALUED:
-        if found := pattern.match(plain):
-            return topic + (found[1] if pattern.groups else "")
-    # "I'm Ana" gives a name, but "I'm Kenyan" must not replace it.
-    introduction = INTRODUCTION.match(text.rstrip(".!"))
-    return "name" if introduction and not _ADJECTIVE.search(introduction[0]) else None

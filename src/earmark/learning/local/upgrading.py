@@ -5,6 +5,7 @@ from datetime import datetime
 
 from earmark.facts import revisions, saving
 from earmark.facts.revisions import EDITED, Revision, Revisions
+from earmark.learning.local.old_facts import words_of
 from earmark.learning.local.proposing import stating
 from earmark.learning.local.topics import same_fact
 from earmark.stores import facts, preferences
@@ -19,16 +20,12 @@ def upgraded(history: Revisions, now: datetime) -> Revisions:
         before = result[-1] if result else None
         new = replace(each, said=max(min(each.order, microseconds(now)), before.order if before else 0) or None)
         if each.value is not None:
-            words = _words(each)
+            words = words_of(each)
             new = replace(stating(new, words, topic=each.topic, subject=each.subject), value=str(each.value))
-            if before and before.value is not None and each.mark != EDITED and same_fact(_words(before), words):
+            if before and before.value is not None and each.mark != EDITED and same_fact(words_of(before), words):
                 new = replace(new, wording=before.wording, speaker=before.speaker, **before.details)
         result.append(new)
     return result
-
-
-def _words(revision: Revision) -> str:
-    return str(revision.value).removeprefix(f"{revision.speaker}: " if revision.speaker else "")
 
 
 def move_out_of_store(backend: Backend, now: datetime) -> None:

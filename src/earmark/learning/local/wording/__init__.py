@@ -1,1 +1,1 @@
-"""Reads the wording of a message: whose words they are, its clauses, and the English patterns."""
+"""The English patterns that the local path reads a statement with."""

@@ -31,6 +31,11 @@ KIN = either("""
     mother, mom, mum, father, dad, parents?, sisters?, brothers?, dogs?, cats?, puppy, kitten, pets?, boss, manager,
     doctor
 """)
+JOB = either("""
+    nurse, doctor, teacher, engineer, developer, programmer, lawyer, accountant, designer, manager, scientist, analyst,
+    dentist, architect, chef, pharmacist, professor, journalist, electrician, plumber, consultant, pilot, librarian,
+    mechanic, surgeon
+""")
 ATTRIBUTE = either("""
     (?:first |last |full |sur|nick|user ?)?name, age, birthday, date of birth, (?:home |e-?mail )?address, e-?mail,
     (?:phone |mobile )?number, home(?: ?town| city| airport)?, job(?: title)?, occupation, profession, employer,
