@@ -39,9 +39,8 @@ _ZONES = {
 _CUISINES = "italian|chinese|japanese|korean|thai|vietnamese|greek|turkish|indonesian|persian"
 _LANGUAGES = (
     f"{_CUISINES}|english|french|spanish|german|portuguese|dutch|swedish|norwegian|danish|finnish|polish|czech"
-    r"|hungarian"
-    "|romanian|russian|ukrainian|arabic|hebrew|hindi|bengali|urdu|tamil|mandarin|cantonese|malay|tagalog|swahili"
-    "|catalan"
+    "|hungarian|romanian|russian|ukrainian|arabic|hebrew|hindi|bengali|urdu|tamil|mandarin|cantonese|malay|tagalog"
+    "|swahili|catalan"
 )
 _NAMED = {"format": _FORMATS, "currency": _CURRENCIES, "timezone": _ZONES}
 
@@ -64,15 +63,12 @@ _REJECTED = re.compile(r"\b(?:not|no|never|over|instead of|rather than|more than
 _REPLIES = r"answers|replies|responses|prices|amounts|costs|figures|times|dates|everything|things|summaries|reports"
 _ONLY_ABOUT_REPLIES = re.compile(
     rf"(?:\W|(?:{REPLY_VERB}|{_REPLIES}|i|m|d|am|would|really|much|strongly|usually|generally|do|also|now|actually"
-    r"|prefer"
-    r"|preferred|like|love|want|rather|have|get|see|read|seeing|reading|getting|receive|chat|think|please|thanks|can"
-    r"|could"
-    r"|will|you|me|us|my|your|our|all|the|a|an|it|is|s|that|this|them|when|in|on|as|to|into|with|for|of|and|but|be"
-    r"|should|only"
-    r"|just|instead|back|again|using|possible|whenever|where|response|output|results|comparisons|data|information|money"
-    r"|formatted|written|shown|given|presented|displayed|quoted|kept|form|style|plain|markdown|short|brief|concise"
-    r"|simple"
-    r"|full|default|favou?rite|currency|language|time|zone|timezone|long|length|better|best|let|change|after)\b)*+"
+    r"|prefer|preferred|like|love|want|rather|have|get|see|read|seeing|reading|getting|receive|chat|think|please|thanks"
+    r"|can|could|will|you|me|us|my|your|our|all|the|a|an|it|is|s|that|this|them|when|in|on|as|to|into|with|for|of|and"
+    r"|but|be|should|only|just|instead|back|again|using|possible|whenever|where|response|output|results|comparisons"
+    r"|data|information|money|formatted|written|shown|given|presented|displayed|quoted|kept|form|style|plain|markdown"
+    r"|short|brief|concise|simple|full|default|favou?rite|currency|language|time|zone|timezone|long|length|better|best"
+    r"|let|change|after)\b)*+"
 )
 _TASTE = re.compile(
     r"i (?:\w+ )?(?:prefer|like|love|use|think)\b|my \w+(?: \w+){0,2}(?: is|'s)\b|i(?:'m| am) (?:in|on)\b"

@@ -93,7 +93,8 @@ class _RecentGpt(_Client):
         return await super(_RecentGpt, self._on_best_api(options)).ainvoke(input, config, **options)
 
     def _get_request_payload(self, input_: Any, **options: Any) -> Json:
-        payload, endpoint = super()._get_request_payload(input_, **options), self._endpoint()
+        payload = super()._get_request_payload(input_, **options)
+        endpoint = self._endpoint()
         if (self._is_recent() or _uses_responses.get(endpoint)) and endpoint not in _takes_no_cache_key:
             payload.setdefault("prompt_cache_key", _cache_key(self._convert_input(input_).to_messages()))
         return payload
@@ -111,10 +112,12 @@ class _RecentGpt(_Client):
         return self.model_copy(update={"use_responses_api": True, "include": include})
 
     def _corrects_after(self, error: Exception, *, switched: bool) -> bool:
+        """Note what the error says of this server, and return whether another try would differ."""
         if refuses_cache_key(error):
             _takes_no_cache_key.add(self._endpoint())
             return True
-        if wrong_api := status_of(error) in (404, 405, 501) if switched else wants_responses_api(error):
+        wrong_api = status_of(error) in (404, 405, 501) if switched else wants_responses_api(error)
+        if wrong_api:
             _uses_responses[self._endpoint()] = not switched
         return wrong_api
 
