@@ -34,9 +34,19 @@ def _is_withdrawn(sql: Sql, message: BaseMessage, access: Access) -> bool:
             return not (
                 all(each and (each.is_current or each.past) for each in records)
                 and gone_sources(facts).isdisjoint(sources)
-                and all((one := threads.find(sql, key)) and transcript.known(sql, one, [id_]) for key, id_ in sources)
+                and _all_exist(sql, sources)
             )
     return False
+
+
+def _all_exist(sql: Sql, sources: Sequence[tuple[str, str]]) -> bool:
+    """Each is a thread's id and a message's."""
+    for thread_id in {thread_id for thread_id, _ in sources}:
+        ids = {message_id for each, message_id in sources if each == thread_id}
+        thread = threads.find(sql, thread_id)
+        if thread is None or transcript.known(sql, thread, [*ids]).keys() != ids:
+            return False
+    return True
 
 
 def without_withdrawn(sql: Sql, access: Access, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
