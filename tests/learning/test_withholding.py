@@ -294,3 +294,23 @@ def test_the_learner_gets_no_reply_that_retells_a_removed_fact(open_with):
     ana.remove_fact(fact.id)
     ana.facts()
     assert "Tea or coffee?" in sent(reader) and "Quixbarrow" not in sent(reader)
+
+
+@both_hosts
+def test_the_next_message_is_off_the_record_after_tool_calls(open_with, build):
+    def looks_first(messages):
+        return tool_call("recall", query="privacy") if messages[-1].text.endswith("record?") else "Go on."
+
+    talk = Talk(memory := open_with(reader := learner({})), looks_first, build=build)
+    talk.say("Can I say something off the record?", "old")
+    talk.say(PLAIN, "old")
+    assert ways_out(memory, reader, "biopsy") == set()
+
+
+def test_a_reply_that_retold_a_fact_saved_by_hand_is_withheld_once_that_is_removed(open_with):
+    user = open_with(learner({})).user("ana")
+    fact = user.remember("Allergic to peanuts")
+    store(user, "Suggest a snack for the train.", "You are allergic to peanuts. Take apples as a snack on the train.")
+    assert "Take apples" in user.context("Which snack did you suggest for the train?")
+    user.remove_fact(fact.id)
+    assert "peanuts" not in user.context("Which snack did you suggest for the train?")

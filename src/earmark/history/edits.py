@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
@@ -13,7 +14,7 @@ from earmark.facts import saving
 from earmark.facts.taken_back import TakenBack
 from earmark.history import changes, returning
 from earmark.learning import intake
-from earmark.learning.withholding import takes_last_off_the_record
+from earmark.learning.withholding import takes_last_off_the_record, takes_next_off_the_record
 from earmark.preferences import saved
 from earmark.stores import journal, places, queue, threads, transcript
 from earmark.stores.backend import Sql
@@ -51,17 +52,23 @@ def append(
     titles = (title_of(text_of(message)) for message, _ in messages if isinstance(message, HumanMessage))
     thread.title = thread.title or next(titles, "")
     threads.save(sql, thread)
-    for entry in entries:
-        if entry.message.type == "human" and takes_last_off_the_record(text_of(entry.message)):
-            _take_off_the_record(database, sql, thread, before=entry.position)
+    _mark_off_the_record(database, sql, thread, [entry for entry in entries if entry.message.type == "human"])
     return entries
 
 
-def _take_off_the_record(database: Database, sql: Sql, thread: ThreadRow, before: int) -> None:
-    """The user's last message may have been read already, and any number of tool calls may have followed it."""
-    if last := transcript.last_before(sql, thread, "user", before):
-        transcript.put(sql, thread, [replace(last, message=marked(last.message, TAKEN_OFF_THE_RECORD))])
-        retract(database, sql, thread, [str(last.message.id)])
+def _mark_off_the_record(database: Database, sql: Sql, thread: ThreadRow, said: Sequence[Entry]) -> None:
+    """A bare request covers the user's messages on both sides of it, however many tool calls lie between."""
+
+    def mark(entry: Entry) -> None:
+        transcript.put(sql, thread, [replace(entry, message=marked(entry.message, TAKEN_OFF_THE_RECORD))])
+
+    earlier = transcript.last_before(sql, thread, "user", said[0].position) if said else None
+    for last, entry in pairwise([earlier, *said] if earlier else said):
+        if takes_next_off_the_record(text_of(last.message)):
+            mark(entry)
+        if takes_last_off_the_record(text_of(entry.message)):
+            mark(last)
+            retract(database, sql, thread, [str(last.message.id)])  # It may have been read already.
 
 
 def add_new(

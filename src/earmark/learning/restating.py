@@ -1,4 +1,4 @@
-"""Finds where a user's message states a fact that was taken back, whether or not the fact was learned from it."""
+"""Finds where a message states a fact that was taken back, whether or not the fact was learned from it."""
 
 from collections.abc import Callable
 

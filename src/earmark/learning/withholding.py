@@ -83,7 +83,8 @@ class _Stretch:
         self.text = cache(lambda at: clipped(storable(full_text(entries[at].message)), MAX_MESSAGE_CHARS))
         self._off = cache(lambda at: _off_the_record(self.text(at)))
         self.marks = cache(self._marks_of)
-        self.restated = cache(lambda at: restated(entries[at]) if restated and at in self._from_user else [])
+        spoken = {at for at, each in enumerate(entries) if each.message.type in ("human", "ai")}
+        self.restated = cache(lambda at: restated(entries[at]) if restated and at in spoken else [])
         self._secret = cache(lambda at: holds_secret(self.text(at)) or self.answers_with_secret(at))
 
     def own_reasons(self, at: int) -> set[Reason]:
@@ -152,9 +153,14 @@ def is_off_the_record(entries: Sequence[Entry]) -> bool:
     return bool(entries) and "off the record" in _Stretch("", entries, None).marks(len(entries) - 1)
 
 
+def takes_next_off_the_record(text: str) -> bool:
+    """Whether a message only asks to go off the record, as "Can I say something off the record?" does."""
+    return len(text) <= _REQUEST_CHARS and _off_the_record(text) == "bare"
+
+
 def takes_last_off_the_record(text: str) -> bool:
     """Whether a message only asks that the one before it be off the record, as "Don't save that." does."""
-    return len(text) <= _REQUEST_CHARS and _off_the_record(text) == "bare" and not LOOKS_AHEAD.search(fold(text))
+    return takes_next_off_the_record(text) and not LOOKS_AHEAD.search(fold(text))
 
 
 def _off_the_record(text: str) -> Literal["bare", "with words"] | None:
