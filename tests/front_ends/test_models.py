@@ -14,6 +14,7 @@ import openai
 import pytest
 from langchain_openai import ChatOpenAI
 
+from earmark.context.small_models import said_back
 from earmark.errors import ModelError, UsageError
 from earmark.models.chat.choose import open_model
 from earmark.models.chat.failures import describe_failure, overflow_limit
@@ -291,6 +292,17 @@ def test_a_small_models_reply_is_whole_up_to_a_repeated_sentence(written, loop):
     with OpenAIServer(lambda body: written + loop) as stand_in:
         small = SmallChat.like(ChatOpenAI(model="stand-in", base_url=stand_in.url, api_key="none"))
         assert small.invoke("Hi").text == written
+
+
+def test_a_small_model_is_nudged_toward_the_words_that_it_was_just_told():
+    told, question = ("user", "I work as a pilot in Leeds since 2019."), ("user", "Where do I work?")
+    with OpenAIServer() as stand_in:
+        small = SmallChat.like(ChatOpenAI(model="stand-in", base_url=stand_in.url, api_key="none"))
+        small.invoke([told, ("assistant", said_back([told[1]])), question])
+        small.invoke([told, ("assistant", "That sounds exciting."), question])
+    after_memory, after_chat = (dict(request["logit_bias"]) for request in stand_in.requests)
+    assert after_memory[" pilot"] > 0 and not {" work", " Leeds", " 2019"} & after_memory.keys()
+    assert max(after_chat.values()) < 0
 
 
 def test_the_local_port_needs_its_key(local_chat):

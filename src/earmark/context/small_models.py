@@ -13,6 +13,7 @@ from earmark.types import Value
 
 INSTRUCTION = "You remember what the user has told you, and answer from it. Keep your answers short."
 ACKNOWLEDGE = 'Say "Noted."'
+GOT_IT = "Got it"  # The model's side of the exchange opens with this.
 LEAST_BUDGET = 1000  # A smaller one has no room for the exchange.
 _ANSWER_TOKENS = 80
 MOST_EXTRA = _ANSWER_TOKENS + 40  # What a note can take beyond its usual wording.
@@ -59,7 +60,7 @@ def manner_line(chosen: Mapping[str, Value]) -> str:
 def said_back(statements: Sequence[str]) -> str:
     """The model's side of the exchange: as many of the user's statements as fit, in the second person."""
     names = [found[1] for each in statements if (found := _NAME.search(each))]
-    sentences = [f"Got it, {names[-1][:40]}." if names else "Got it."]
+    sentences = [f"{GOT_IT}, {names[-1][:40]}." if names else f"{GOT_IT}."]
     for statement in (each for text in statements for each in _SENTENCE_END.split(text.strip())):
         text = _FIRST_PERSON.sub(lambda found: _TO_SECOND_PERSON[found[0].lower()], statement.replace("’", "'"))
         text = text[:1].upper() + text[1:] + ("." if text[-1:].isalnum() else "")
