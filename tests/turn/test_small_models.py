@@ -59,6 +59,13 @@ def test_statements_are_said_back_in_the_second_person():
     assert said_back(["I live in Cork.", "I live in Cork. I row."]) == "Got it. You live in Cork. You row."
 
 
+@pytest.mark.parametrize(("told", "answer"), [("I'm Ana.", "Your name is Ana."), ("I'm Kenyan.", "You are Kenyan.")])
+def test_an_introduction_is_said_back_as_a_name(chat, told, answer):
+    chat.user.remember(told)
+    chat.say("Who am I?")
+    assert chat.model.requests[-1][-2].content.endswith(answer)
+
+
 def test_a_stated_preference_is_only_acknowledged(chat):
     chat.say("My name is Ana. I prefer tables.")
     assert chat.model.requests[-1][-1].content == 'My name is Ana. I prefer tables.\n\nSay "Noted."'

@@ -143,11 +143,12 @@ def _as_exchange(message: HumanMessage, notes: Sequence[Note], sources: Sources)
             if not ref["outdated"]
         }
         words = {ref: each for ref, each in quoted.items() if each and each.role == "user"}
+        said += [small_models.as_name(each.text) if each.topic == "name" else each.text for each in facts.values()]
+        said += [each.text for each in words.values()]
         for text, time in (
             *((each.text, each.time) for each in facts.values()),
             *((each.text, each.time) for each in words.values()),
         ):
-            said.append(text)
             day = f" (said on {time.astimezone(zone):%Y-%m-%d})" if time and small_models.needs_date(text) else ""
             dated.append(prompt.defused(text + day))
         rest = note | Note(

@@ -57,6 +57,11 @@ def manner_line(chosen: Mapping[str, Value]) -> str:
     return prompt.manner_line({key: value for key, value in chosen.items() if key != "format"})
 
 
+def as_name(introduction: str) -> str:
+    """ "I'm Ana" as "My name is Ana". Having said only "You are Ana", the model denies knowing the name."""
+    return re.sub(r"(?i)^i(?: am|['’]m) (?!called|named)", "My name is ", introduction)
+
+
 def said_back(statements: Sequence[str]) -> str:
     """The model's side of the exchange: as many of the user's statements as fit, in the second person."""
     names = [found[1] for each in statements if (found := _NAME.search(each))]
