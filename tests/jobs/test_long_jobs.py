@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import pytest
 from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages.content import create_text_block
 from langchain_core.runnables import RunnableLambda
 from langgraph.errors import GraphRecursionError
 
@@ -174,6 +175,16 @@ def test_a_loop_is_stopped_within_15_calls_and_says_so(memory, build, awaited, p
     job.script = iter(reads(2, 50))
     assert job.run("Continue.")["receipt"]["ending"] is None
     job.check_requests()
+
+
+@both
+def test_a_loop_is_stopped_though_its_blocks_have_new_ids(memory, build):
+    def status() -> list:
+        """How far the build is."""
+        return [create_text_block("queued")]
+
+    job = Job(memory, [tool_call("status") for _ in range(16)], build, tools=[status])
+    assert job.run()["receipt"]["ending"] == "stopped in a loop"
 
 
 @both

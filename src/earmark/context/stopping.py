@@ -1,9 +1,9 @@
 """Ends a job early, at the limit of rounds or when it only repeats itself, and says so."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, TypeGuard
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import LC_AUTO_PREFIX, AIMessage, BaseMessage, ToolMessage
 
 from earmark.context import prompt
 from earmark.context.pairing import grouped
@@ -23,11 +23,22 @@ def recent_calls(receipt: Json, messages: Sequence[BaseMessage]) -> list[str]:
     if not (own_requests(receipt) and messages and messages[-1].type == "tool"):
         return []
     head, *answers = grouped(messages)[-1]
-    results = {each.tool_call_id: each.content for each in answers if isinstance(each, ToolMessage)}
+    results = {each.tool_call_id: _result(each) for each in answers if isinstance(each, ToolMessage)}
     latest = [
         checksum([call["name"], sorted(call["args"].items()), results.get(str(call["id"]))]) for call in calls_of(head)
     ]
     return [*receipt.get("recent_calls", ()), *latest][-2 * _LONGEST :]
+
+
+def _result(message: ToolMessage) -> object:
+    """LangChain gives each block of content a random id, which says nothing of progress."""
+    if isinstance(message.content, str):
+        return message.content
+    return [each | {"id": None} if _has_random_id(each) else each for each in message.content]
+
+
+def _has_random_id(block: object) -> TypeGuard[Json]:
+    return isinstance(block, dict) and str(block.get("id")).startswith(LC_AUTO_PREFIX)
 
 
 def stopped(receipt: Json, messages: Sequence[BaseMessage], max_rounds: int) -> Stop | None:
