@@ -115,6 +115,20 @@ def test_a_large_result_arrives_whole_however_full_the_window(memory, build, win
 
 
 @both
+def test_a_result_that_takes_most_of_the_window_arrives_whole(memory, build):
+    log = "".join(f"2026-03-01 12:00:00 INFO handled request {number} in 12 ms\n" for number in range(900))[:45_000]
+
+    def read_log() -> str:
+        """Read the log."""
+        return log
+
+    job = Job(memory, [*reads(10), tool_call("read_log"), *reads(2)], build, 136_000, tools=[read_file, read_log])
+    job.run()
+    assert log in job.model.requests[11][-1].text
+    job.check_requests()
+
+
+@both
 def test_old_results_give_way_first_and_can_be_read_again(memory, build):
     def script():
         yield tool_call("read_file", number=99, length=80)

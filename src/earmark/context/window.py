@@ -17,7 +17,6 @@ from earmark.text.tokens import count_message
 # A cut keeps this share of the allowance. Rare, deep cuts save summaries and keep the prompt's start cached.
 _KEPT = 0.2
 _CURRENT = 0.6  # The share of the allowance that a request or tool result gets if it is too long to show whole.
-_WHOLE_RESULTS = 0.8  # The newest tool results are shown whole if they take no more than this share.
 # Each step handles the whole window, cleared results included. These two keep a late step as quick as an early one.
 _MOST_IN_TURN = 400  # Messages.
 _MOST_HELD = 16  # Times the allowance.
@@ -73,7 +72,7 @@ class _Window:
         self._allowance = allowance
         self.sizes = {index: self._older_size(groups[index]) for index in self.older}
         size = sum(_size(groups[index]) for index in self.current)
-        whole = groups and groups[-1][-1].type == "tool" and size <= allowance.window * _WHOLE_RESULTS
+        whole = groups and groups[-1][-1].type == "tool" and size <= allowance.window
         self.current_size = size if whole else min(size, int(allowance.window * _CURRENT))
         self.room = allowance.window - self.current_size  # For the older groups.
         self.roomy = min(self.room, allowance.window // 2)  # If they take no more, the next cut is some way off.
