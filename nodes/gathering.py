@@ -175,6 +175,8 @@ class Gatherer:
             room = min(old.tokens, tokens - sum(map(prompt.size, found.pages.values())))
             view = old._replace(as_of=template.as_of, today=template.today, tokens=room)
             if all(each.key != view.key for each in found.pages):
+                if not views.text_of(self.facts, view):  # All of it has ended, and the old copy must not stand.
+                    view = view._replace(past=True)
                 found.pages[view] = views.text_of(self.facts, view)
         found.pages = {view: text for view, text in found.pages.items() if text}
         return found

@@ -29,6 +29,8 @@ SCRIPT = {
     "moved to 9 Quay Street": [add("The user's address is 9 Quay Street", "home", replaces="Mill Lane")],
     "in room 12": [add("The kickoff is in room 12", "kickoff notes"), add("Omar chairs the kickoff", "kickoff notes")],
     "room 14 instead": [add("The kickoff is in room 14", "kickoff notes", replaces="room 12")],
+    "boiler man tomorrow": [add("Boiler service", "house", kind="event", date="2026-03-19")],
+    "not coming": [end("Boiler", "cancelled")],
     "Ines joins": [add("Ines attends the kickoff", "kickoff notes")],
 }
 both = pytest.mark.parametrize("build", [build_graph, build_agent], ids=["graph", "middleware"])
@@ -253,3 +255,21 @@ def test_recall_reads_a_page_or_a_period(memory, user, arguments, expected):
     chat = Talk(memory, lambda messages: "Done." if messages[-1].type == "tool" else call())
     chat.say("Go")
     assert expected in chat.model.requests[-1][-1].text
+
+
+@both
+def test_a_page_or_day_that_was_emptied_elsewhere_does_not_stand(memory, user, build):
+    chat = Talk(memory, build=build)
+    hear(user, "add milk and stamps", "boiler man tomorrow")
+    chat.say("What is on my shopping list, and am I free tomorrow?", learn=False)
+    hear(user, "got the milk", "scrap the stamps", "He is not coming")
+    chat.say("And now?", learn=False)
+    note = chat.model.requests[-1][-1].text
+    assert all(re.search(rf"ENDED.*{each}", note) for each in ("Milk", "Stamps", "Boiler"))
+    with database_of(memory).reading("ana", "t") as (sql, thread):
+        assert replay(sql, thread, user.receipts("t")[-1])[0].exact
+
+
+def test_a_past_day_brings_what_was_done_on_it(user, request_for):
+    user.end_fact(user.remember("Haircut", kind="event", about=["hair"], date=date(2026, 3, 12)).id)
+    assert re.search(r"Events from.*\n.*ENDED: done.*Haircut", request_for("What did I do last Thursday?"))

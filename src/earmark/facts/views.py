@@ -141,10 +141,19 @@ def _names(facts: Facts, view: View) -> str:
 
 
 def _calendar(facts: Facts, view: View) -> str:
-    records = _as_stored(facts, view) if view.days else []
-    current = [each for each in records if each.is_current and view.days and falls_in(each.fact, view.days)]
-    heading = "Events from {:%A %Y-%m-%d} to {:%A %Y-%m-%d}".format(*view.days or (view.today,) * 2)
-    return _fitted(view, "", heading, [], sorted(current, key=lambda each: each.fact.date or date.max), [], 0)
+    if not (days := view.days):
+        return ""
+    records = _as_stored(facts, view)
+    current = [each for each in records if each.is_current and falls_in(each.fact, days)]
+    ended = [_ended_line(fact, view) for each in records for fact in _ended_in(each, days)] if view.past else []
+    heading = "Events from {:%A %Y-%m-%d} to {:%A %Y-%m-%d}".format(*days)
+    return _fitted(view, "", heading, [], sorted(current, key=lambda each: each.fact.date or date.max), ended, 0)
+
+
+def _ended_in(record: Record, days: Days) -> Iterator[Fact]:
+    """Its ended values that fell in the period, unless it still does."""
+    if not (record.is_current and falls_in(record.fact, days)):
+        yield from (fact for fact in record.past if falls_in(fact, days))
 
 
 class _Contents(NamedTuple):
