@@ -273,3 +273,9 @@ def test_a_page_or_day_that_was_emptied_elsewhere_does_not_stand(memory, user, b
 def test_a_past_day_brings_what_was_done_on_it(user, request_for):
     user.end_fact(user.remember("Haircut", kind="event", about=["hair"], date=date(2026, 3, 12)).id)
     assert re.search(r"Events from.*\n.*ENDED: done.*Haircut", request_for("What did I do last Thursday?"))
+
+
+@pytest.mark.parametrize("text", ["Coffee on 2026-03-04", "Coffee at 4:30", "Coffee in room 142"])
+def test_an_entry_shows_its_amount_though_its_text_has_the_same_digits(user, text):
+    user.remember(text, kind="amount", about=["coffee"], amount=4, unit="GBP")
+    assert f"{text} (4 GBP" in user.context("How much was my coffee?")

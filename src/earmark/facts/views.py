@@ -1,7 +1,9 @@
 """A page as a model reads it. The same view of the same revisions always gives the same text."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime, timedelta, timezone
+from decimal import Decimal
 from itertools import accumulate, chain, islice
 from typing import Final, NamedTuple, TypeVar, cast
 
@@ -25,6 +27,7 @@ _LATEST_ENTRIES, _LATEST_PAST_EVENTS = 8, 5
 _KEPT_VIEWS = 512
 _FLAGS: Final = ("past", "fill", "can_read_on")
 _MORE_TOKENS = 30  # For the line that says what is left out, apart from the page's name.
+_FIGURE = re.compile(r"(?<![\d.:/-])-?\d+(?:\.\d+)?(?![.:/-]?\d)")
 _ENDINGS = {"changed": "true until", "done": "done", "cancelled": "cancelled", "wrong": "a mistake, corrected"}
 
 
@@ -274,13 +277,18 @@ def _ended_line(fact: Fact, view: View) -> str:
 def _details(fact: Fact, view: View) -> list[str]:
     """Those that its text does not give."""
     marks = []
-    if fact.amount is not None and f"{fact.amount:f}" not in fact.text.replace(",", ""):
+    if fact.amount is not None and not _states(fact.text, fact.amount):
         marks.append(f"{fact.amount:f} {fact.unit or ''}".strip() + (f" a {fact.period}" if fact.period else ""))
     if fact.date and fact.date.isoformat() not in fact.text:
         marks.append(fact.date.isoformat())
     if fact.kind == "event" and fact.date and not recurs(fact):
         marks.append("past" if _is_past(fact, view) else f"{fact.date:%A}")
     return marks + ([f"until {fact.expires}"] if fact.expires and fact.expires != fact.date else [])
+
+
+def _states(text: str, amount: Decimal) -> bool:
+    """A part of a longer number, a date or a time does not count."""
+    return amount in map(Decimal, _FIGURE.findall(text.replace(",", "")))
 
 
 def _bracketed(marks: Sequence[str]) -> str:
