@@ -279,3 +279,18 @@ def test_a_past_day_brings_what_was_done_on_it(user, request_for):
 def test_an_entry_shows_its_amount_though_its_text_has_the_same_digits(user, text):
     user.remember(text, kind="amount", about=["coffee"], amount=4, unit="GBP")
     assert f"{text} (4 GBP" in user.context("How much was my coffee?")
+
+
+def test_a_full_calendar_keeps_weekly_events_and_says_how_to_read_on(memory, user):
+    def read_on(messages):
+        if found := re.search(r'recall\(since="(.+?)", until="(.+?)"\)', messages[-1].text):
+            return tool_call("recall", since=found[1], until=found[2])
+        return "Done."
+
+    for number in range(90):
+        user.remember(f"Visit V{number}", kind="event", about=[f"V{number}"], date=date(2026, 4, 1 + number // 3))
+    user.remember("Choir every Thursday", kind="event", about=["singing"])
+    chat = Talk(memory, read_on)
+    chat.say("Am I busy next month?")
+    assert "Choir" in flat(chat.model.requests[0])
+    assert len({*re.findall(r"Visit V\d+", chat.prompt)}) == 90

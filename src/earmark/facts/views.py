@@ -26,7 +26,7 @@ CALENDAR, NAMES = " calendar", " names"  # Views that are no page. No page's key
 _LATEST_ENTRIES, _LATEST_PAST_EVENTS = 8, 5
 _KEPT_VIEWS = 512
 _FLAGS: Final = ("past", "fill", "can_read_on")
-_MORE_TOKENS = 30  # For the line that says what is left out, apart from the page's name.
+_MORE_TOKENS = 30  # For the line that says what is left out, apart from the arguments for `recall`.
 _FIGURE = re.compile(r"(?<![\d.:/-])-?\d+(?:\.\d+)?(?![.:/-]?\d)")
 _ENDINGS = {"changed": "true until", "done": "done", "cancelled": "cancelled", "wrong": "a mistake, corrected"}
 
@@ -149,8 +149,17 @@ def _calendar(facts: Facts, view: View) -> str:
     records = _as_stored(facts, view)
     current = [each for each in records if each.is_current and falls_in(each.fact, days)]
     ended = [_ended_line(fact, view) for each in records for fact in _ended_in(each, days)] if view.past else []
-    heading = "Events from {:%A %Y-%m-%d} to {:%A %Y-%m-%d}".format(*days)
-    return _fitted(view, "", heading, [], sorted(current, key=lambda each: each.fact.date or date.max), ended, 0)
+
+    def day_of(record: Record) -> date:
+        """What recurs comes first, since it bears on the most days."""
+        return date.min if recurs(record.fact) else record.fact.date or date.max
+
+    def rest(seen: int) -> str:
+        since = min(map(day_of, current[seen:]), default=date.min)
+        return f'since="{min(max(since, days[0]), days[1])}", until="{days[1]}"'
+
+    current.sort(key=day_of)
+    return _fitted(view, "Events from {:%A %Y-%m-%d} to {:%A %Y-%m-%d}".format(*days), rest, [], current, ended, 0)
 
 
 def _ended_in(record: Record, days: Days) -> Iterator[Fact]:
@@ -201,7 +210,11 @@ def _page(facts: Facts, view: View) -> str:
     with_ended = [each for each in page.records if view.past or each.id in best]
     ended = [_ended_line(fact, view) for each in with_ended for fact in _ended(each, view)]
     sums, left_out = [] if view.skip else page.sums, 0 if view.skip is not None else page.holding - len(shown)
-    return _fitted(view, page.name, f"Page {dumps(page.name)}", sums, shown, ended[::-1], left_out)
+
+    def rest(seen: int) -> str:
+        return f"page={dumps(page.name)}, offset={0 if view.skip is None else seen}"
+
+    return _fitted(view, f"Page {dumps(page.name)}", rest, sums, shown, ended[::-1], left_out)
 
 
 def _latest(records: list[Record], view: View, most: int) -> list[Record]:
@@ -224,11 +237,20 @@ def _ended(record: Record, view: View) -> Iterator[Fact]:
 
 
 def _fitted(
-    view: View, name: str, heading: str, sums: list[str], shown: list[Record], ended: list[str], left_out: int
+    view: View,
+    heading: str,
+    rest: Callable[[int], str],
+    sums: list[str],
+    shown: list[Record],
+    ended: list[str],
+    left_out: int,
 ) -> str:
-    """The page's text within its tokens: goals, sums, facts, what has ended, and how many more there are."""
+    """The page's text within its tokens: goals, sums, facts, what has ended, and how many more there are.
+
+    Given how many lines the reader has seen, `rest` gives the arguments with which `recall` reads on.
+    """
     goals = sum(each.fact.kind == "fact" and each.fact.amount is not None for each in shown) if sums else 0
-    room = view.tokens - count_text(heading) - _MORE_TOKENS - count_text(name)
+    room = view.tokens - count_text(heading) - _MORE_TOKENS - count_text(rest(0))
     sums = _within(sums, room * 2 // 3)
     room -= sum(count_text(line) + 1 for line in sums)
     skip, total = view.skip or 0, len(shown) + len(ended)
@@ -242,8 +264,8 @@ def _fitted(
     if not (lines or sums):
         return ""
     more = max(0, left_out) + total - skip - len(lines)
-    how = f": recall(page={dumps(name)}, offset={skip + len(lines) if view.skip is not None else 0}) reads on"
-    last = [f"({more:,} more not shown{how if view.can_read_on and name else ''})"] if more > 0 else []
+    how = f": recall({rest(skip + len(lines))}) reads on" if view.can_read_on else ""
+    last = [f"({more:,} more not shown{how})"] if more > 0 else []
     return "\n".join([f"{heading}{'' if last else ', complete'}:", *lines[:goals], *sums, *lines[goals:], *last])
 
 
