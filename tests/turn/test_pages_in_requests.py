@@ -294,3 +294,16 @@ def test_a_full_calendar_keeps_weekly_events_and_says_how_to_read_on(memory, use
     chat.say("Am I busy next month?")
     assert "Choir" in flat(chat.model.requests[0])
     assert len({*re.findall(r"Visit V\d+", chat.prompt)}) == 90
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("School run every weekday, early on Fridays", "event"),
+        ("Swimming every day except Sunday", "event"),
+        ("The user has pottery on Thursday evenings", "fact"),
+    ],
+)
+def test_a_day_brings_what_recurs_on_it_however_that_is_worded(user, text, kind):
+    user.remember(text, kind=kind, about=["routine"])
+    assert re.search(f"Events from.*\n- {text}", user.context("Am I free tomorrow?"))

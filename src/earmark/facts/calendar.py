@@ -7,11 +7,17 @@ from earmark.facts.sums import Days
 from earmark.types import Fact
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_RECURS = re.compile(
-    r"\b(?:(?:every|each) (?:\w+ ){0,2}(?:\w*day|week\w*|fortnight|month|year|morning|afternoon|evening|night)s?"
-    rf"|weekly|daily|fortnightly|monthly|(?:weekday|weekend|{'|'.join(WEEKDAYS)})s)\b"
-)
 _DAY = re.compile("|".join([*WEEKDAYS, "weekday", "weekend"]))
+_PART_OF_DAY = "morning|lunchtime|afternoon|evening|night"
+_RECURS = re.compile(
+    rf"\b(?:(?:every|each) (?:\w+ ){{0,2}}(?:\w*day|week\w*|fortnight|month|year|{_PART_OF_DAY})s?"
+    rf"|(?:bi)?weekly|daily|fortnightly|monthly|(?:{_DAY.pattern})(?: (?:{_PART_OF_DAY}))?s)\b"
+)
+# With one of these, it also falls on days that it does not name.
+_MORE_DAYS = re.compile(
+    r"day(?: to | through |\W?[-–]\W?)[a-z]+day|\b(?:weekdays?|weekends?|daily|except|apart from"
+    rf"|(?:every|each) (?:day|{_PART_OF_DAY}))\b"
+)
 
 
 def recurs(fact: Fact) -> bool:
@@ -34,5 +40,4 @@ def falls_in(fact: Fact, days: Days) -> bool:
         return (fact.expires or fact.date) >= first
     named = {number for number, day in enumerate(WEEKDAYS) if day in fact.text.lower()}
     asked = {(first.weekday() + later) % 7 for later in range(min(7, (last - first).days + 1))}
-    is_range = re.search(r"day(?: to | through |\W?[-–]\W?)[a-z]+day", fact.text.lower())
-    return not named or bool(is_range) or bool(named & asked)
+    return not named or bool(named & asked) or bool(_MORE_DAYS.search(fact.text.lower()))
