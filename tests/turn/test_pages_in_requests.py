@@ -307,3 +307,16 @@ def test_a_full_calendar_keeps_weekly_events_and_says_how_to_read_on(memory, use
 def test_a_day_brings_what_recurs_on_it_however_that_is_worded(user, text, kind):
     user.remember(text, kind=kind, about=["routine"])
     assert re.search(f"Events from.*\n- {text}", user.context("Am I free tomorrow?"))
+
+
+def test_every_unit_has_its_total_where_room_is_short(user):
+    for number in range(90):
+        unit, day = ("GBP", "EUR", "USD")[number % 3], TODAY - timedelta(days=number)
+        user.remember(f"Lunch {number}", kind="amount", about=["food"], amount=2, unit=unit, date=day)
+    context = user.context("How much did I spend on food last week?", tokens=450)
+    assert all(f"60 {unit}, count 30" in context for unit in ("GBP", "EUR", "USD"))
+
+
+def test_an_earlier_month_has_its_own_weeks(user):
+    spend(user, 150, days=150)
+    assert re.search(r"By week, from Monday.*2025-11-03", user.context("My food spending in November, by week?"))

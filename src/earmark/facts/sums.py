@@ -1,8 +1,9 @@
 """Totals, counts and means of a page's amounts, worded for a model. No model should have to add."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, timedelta
 from decimal import Decimal
+from itertools import chain, zip_longest
 
 from earmark.types import Fact, Period
 
@@ -31,8 +32,13 @@ def sum_lines(facts: Sequence[Fact], today: date, asked: Days | None) -> Iterato
         _Series(unit, [each for each in entries if each.unit == unit], [each for each in goals if each.unit == unit])
         for unit in dict.fromkeys(each.unit for each in entries)
     ]
-    yield from (line for series in every for line in series.overall(today, asked))
-    yield from (line for series in every for line in series.by_period())
+    yield from _in_turn(series.overall(today, asked) for series in every)
+    yield from _in_turn(series.by_period(asked[1] if asked else date.max) for series in every)
+
+
+def _in_turn(each_unit: Iterable[Iterator[str]]) -> Iterator[str]:
+    """A line of each unit at a time, so that none loses its total where room is short."""
+    return filter(None, chain.from_iterable(zip_longest(*each_unit)))
 
 
 class _Series:
@@ -79,8 +85,8 @@ class _Series:
             for target in targets
         )
 
-    def by_period(self) -> Iterator[str]:
-        """A breakdown that would only repeat the total, or the entries, is left out."""
+    def by_period(self, until: date) -> Iterator[str]:
+        """Those with a goal come first. One that would only repeat the total, or the entries, is left out."""
         span = (self._entries[-1][0] - self._entries[0][0]).days
         breakdowns: list[tuple[str, Period, Callable[[date], date], int, bool]] = [
             ("By year", "year", START_OF["year"], _MONTHS, span > 365),
@@ -89,23 +95,26 @@ class _Series:
             ("By day", "day", START_OF["day"], _DAYS, True),
             ("By week, from Sunday", "week", lambda day: _week_of(day, 6), _WEEKS, span >= 14),
         ]
-        for label, period, start_of, most, is_useful in breakdowns:
+        for label, period, start_of, most, is_useful in sorted(
+            breakdowns, key=lambda each: not self._has_goal(each[1])
+        ):
             groups: dict[date, list[Decimal]] = {}
             for day, amount in self._entries:
                 groups.setdefault(start_of(day), []).append(amount)
             repeats = len(groups) == 1 or (period == "day" and len(groups) == len(self._entries))
             if is_useful and (self._has_goal(period) or not repeats):
-                yield self._breakdown(label, period, groups, most)
+                yield self._breakdown(label, period, groups, most, until)
 
-    def _breakdown(self, label: str, period: Period, groups: dict[date, list[Decimal]], most: int) -> str:
+    def _breakdown(self, label: str, period: Period, groups: dict[date, list[Decimal]], most: int, until: date) -> str:
+        """If there are over `most` groups, it lists the last that begin by `until`."""
         totals = {start: sum(amounts, Decimal(0)) for start, amounts in groups.items()}
         width = {"year": 4, "month": 7}.get(period)
+        stop = max(most, sum(start <= until for start in totals))
         cells = [
             f"{start.isoformat()[:width]} {self._shown(total)}"
             f" ({len(groups[start])}{self._against_goal(total, period)})"
-            for start, total in [*totals.items()][-most:]
+            for start, total in [*totals.items()][stop - most : stop]
         ]
         mean = f"mean {sum(totals.values()) / len(totals):.2f}{self._unit}"
-        return (
-            f"{label} ({mean}; {f'latest {most}; ' if len(totals) > most else ''}count in brackets): {', '.join(cells)}"
-        )
+        some = f"latest {most}; " if stop == len(totals) else f"{most} of {len(totals)}; "
+        return f"{label} ({mean}; {some if len(totals) > most else ''}count in brackets): {', '.join(cells)}"
