@@ -320,3 +320,12 @@ def test_every_unit_has_its_total_where_room_is_short(user):
 def test_an_earlier_month_has_its_own_weeks(user):
     spend(user, 150, days=150)
     assert re.search(r"By week, from Monday.*2025-11-03", user.context("My food spending in November, by week?"))
+
+
+def test_two_long_lists_that_are_both_named_arrive_whole(memory, user):
+    for number in range(70):
+        user.remember(f"Buy product {number} from the market", kind="item", about=["shopping list"])
+        user.remember(f"Finish job {number} for the office", kind="item", about=["to-do list"])
+    chat = Talk(memory)
+    chat.say("Show my shopping list and my to-do list")
+    assert (chat.prompt.count("Buy product"), chat.prompt.count("Finish job")) == (70, 70)

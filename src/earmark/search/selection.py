@@ -100,7 +100,7 @@ def select(
         used = sum(map(prompt.size, found.pages.values()))
         is_list = score >= _SURE and any(each.fact.kind == "item" for each in records)
         first = tuple(each.id for each in bearing if key in each.on_pages)[:_MOST_FACTS]
-        if (is_named or is_list) and not found.is_sure:
+        if ((is_named or is_list) and not found.is_sure) or (is_list and key in page_key(message)):
             view = base._replace(key=key, tokens=base.tokens - used, first=first, fill=True)
         else:
             share = _ALL_PAGES_TOKENS if score >= BEARS_ON else _WEAK_TOKENS
