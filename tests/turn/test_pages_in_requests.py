@@ -329,3 +329,40 @@ def test_two_long_lists_that_are_both_named_arrive_whole(memory, user):
     chat = Talk(memory)
     chat.say("Show my shopping list and my to-do list")
     assert (chat.prompt.count("Buy product"), chat.prompt.count("Finish job")) == (70, 70)
+
+
+@pytest.mark.parametrize(
+    ("question", "first", "last"),
+    [
+        ("My steps since Monday?", "2026-03-16", "2026-03-18"),
+        ("Total since March 2", "2026-03-02", "2026-03-18"),
+        ("Total since January", "2026-01-01", "2026-03-18"),
+        ("And since the start of the month?", "2026-03-01", "2026-03-18"),
+        ("From March 3 until today?", "2026-03-03", "2026-03-18"),
+        ("Since you ask, am I free on Friday?", "2026-03-20", "2026-03-20"),
+        ("Between 3 and 10 March?", "2026-03-03", "2026-03-10"),
+        ("June 3-10, 2025", "2025-06-03", "2025-06-10"),
+        ("From March 3 to 10 April", "2026-03-03", "2026-04-10"),
+        ("From January to February", "2026-01-01", "2026-02-28"),
+        ("What was my February total?", "2026-02-01", "2026-02-28"),
+        ("The week of 2 June 2025", "2025-06-02", "2025-06-08"),
+        ("What is due before Friday?", "2026-03-18", "2026-03-20"),
+        ("Am I free on the 24th?", "2026-03-24", "2026-03-24"),
+        ("What did I do on the 24th?", "2026-02-24", "2026-02-24"),
+        ("Free on Thurs?", "2026-03-19", "2026-03-19"),
+        ("Over the last month?", "2026-02-16", "2026-03-18"),
+        ("Last quarter?", "2025-10-01", "2025-12-31"),
+        ("Two months ago?", "2026-01-01", "2026-01-31"),
+        ("The week after next?", "2026-03-30", "2026-04-05"),
+        ("I was wondering if I am free on Friday", "2026-03-20", "2026-03-20"),
+        ("Am I free on Friday? The last date was a mess.", "2026-03-20", "2026-03-20"),
+        ("On Friday, what did I eat?", "2026-03-13", "2026-03-13"),
+    ],
+)
+def test_ranges_and_tenses_are_read_from_the_question(question, first, last):
+    assert [*map(str, days_asked(question, TODAY))] == [first, last]
+
+
+@pytest.mark.parametrize("question", ["Who is on the 3rd floor?", "A gift for Jan", "I sat in the sun", "It may rain"])
+def test_words_that_only_look_like_dates_name_no_period(question):
+    assert days_asked(question, TODAY) is None

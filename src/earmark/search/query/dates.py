@@ -36,12 +36,14 @@ _COUNT = rf"\d{{1,3}}|{'|'.join(_COUNTS)}"
 _UNIT_DAYS = {"day": 1, "week": 7, "fortnight": 14, "month": 31, "year": 366}
 _DAY_WORDS = {"day before yesterday": -2, "yesterday": -1, "last night": -1, "tomorrow": 1, "day after tomorrow": 2}
 _DAY_WORDS |= dict.fromkeys(("today", "tonight", "this morning", "this afternoon", "this evening"), 0)
+_STEPS = {"before last": -2, "last": -1, "this": 0, "next": 1, "after next": 2}
 _RELATIVE = re.compile(
     rf"\b(?:(?P<day>{'|'.join(_DAY_WORDS)})"
     rf"|(?:(?P<which>last|this|next) )?(?P<weekday>{'|'.join(WEEKDAYS)}|weekend)"
-    r"|(?P<which_one>last|this|next) (?P<unit>week|month|year)"
+    r"|(?P<which_one>last|this|next) (?P<unit>week|month|quarter|year)"
+    r"|(?P<far_unit>week|month|year) (?P<far>before last|after next)"
     rf"|(?P<way>last|past|next|coming) (?:(?P<count>few|{_COUNT}) )?(?P<units>{'|'.join(_UNIT_DAYS)})s?"
-    rf"|(?P<ago>{_COUNT}) (?P<ago_units>day|week)s? ago"
+    rf"|(?P<ago>{_COUNT}) (?P<ago_units>day|week|month)s? ago"
     r")\b"
 )
 # Those of the above that tell when something was said. A bare "Friday" or "last year" is more often its subject.
@@ -50,7 +52,37 @@ _WHEN_SAID = re.compile(
     rf"|(?:last|on) (?:{'|'.join(WEEKDAYS)})|(?:day before )?yesterday|last night"
     r"|(?P<present>today|this (?:morning|afternoon|evening|weekend|week|month)))\b"
 )
-_AHEAD = re.compile(r"\b(?:upcoming|coming up|(?:my|our) (?:calendar|diary|schedule|agenda|appointments|plans))\b")
+_AHEAD = re.compile(
+    r"\b(?:upcoming|coming up|(?:my|our) (?:calendar|diary|schedule|agenda|plans|(?:next )?appointments?|next event))\b"
+)
+# The verbs that give a question its tense.
+_TENSE = re.compile(
+    r"\b(?:(?P<past>did|was|were|had|went|spent|said|told|since|recap|summar\w+)|am|is|are|will|shall|can|should)\b"
+)
+_ANY_MONTH = re.sub(r"\?P<month>", "?:", _MONTH)
+_ORDINAL, _TO = r"\d\d?(?:st|nd|rd|th)?\b", r"(?: (?:to|and|through|until) | ?[-–] ?)"
+# Other ways to ask about a period, each with a way that the forms above can read.
+_REWORDINGS = (
+    (rf"\b({_ANY_MONTH}) ({_ORDINAL})(?={_TO}{_ORDINAL} {_ANY_MONTH})", r"\2 \1"),
+    (rf"\b({_ORDINAL}){_TO}(?:the )?({_ORDINAL}) (?:of )?({_ANY_MONTH}(?: \d{{4}})?)", r"\1 \3 to \2 \3"),
+    (rf"\b({_ANY_MONTH}) ({_ORDINAL}){_TO}({_ORDINAL})(?! {_ANY_MONTH})(,? \d{{4}})?", r"\1 \2\4 to \1 \3\4"),
+    (rf"\b({_ANY_MONTH}){_TO}({_ANY_MONTH})(?! \d)", r"in \1 in \2"),
+    (rf"\b(for|since|from|until|my|our) (?=\w{{4}}|may)({_ANY_MONTH})(?!,? \d)", r"\1 in \2"),
+    (r"\b(?:(?:start|beginning|rest|end) of|(?:earlier|later) in) the (week|month|year)\b", r"this \1"),
+    (r"\b(week|month|quarter|year)[ -]to[ -]date\b", r"this \1"),
+    (r"\bthe last (week|month|year)\b(?! of)", r"the past \1"),
+)
+_MAY_NEED_REWORDING = re.compile(rf"\b(?:{_ANY_MONTH}|week|month|quarter|year)")  # Most messages do not.
+_SHORT_DAYS = {day[:3]: day for day in WEEKDAYS}
+# Those that are words too, in some language, need a word before them.
+_SHORT_DAY = re.compile(r"\b(?:tues|thurs?|fri|(?:(?<=\bon )|(?<=\bnext )|(?<=\blast ))(?:mon|tue|wed|thu|sat|sun))\b")
+# A day of the month, but not "the 3rd floor".
+_DAY_ALONE = re.compile(r"\bthe ([12]?\d|3[01])(?:st|nd|rd|th)(?=[?.!]|$| (?:at|to the|and the|or the) )")
+# These stretch a date to a period. The first three match the words just before it.
+_SINCE = re.compile(r"\bsince (?:the )?$")
+_UNTIL = re.compile(r"\b(?:until|till|before|by|now and) (?:the )?$")
+_WEEK_OF = re.compile(r"\bweek (?:of|beginning|starting|commencing) (?:the )?$")
+_TO_TODAY = re.compile(r"\b(?:to|until|till) (?:today|now)\W*$")
 _PAST_TENSE = re.compile(r"\b(?:did|was|were|had|have|been|went|spent|said|told|\w+ed|recap|summar\w+)\b")
 _MOST_SEARCHED, _MOST_ASKED = 3, 4  # Dates of one form in a message.
 _YEARS_BACK = 3
@@ -85,20 +117,41 @@ def dates_in(query: str, now: datetime) -> Dates:
     return Dates(periods[: _MOST_SEARCHED * (_YEARS_BACK + 1)], days, " ".join(words))
 
 
-def days_asked(message: str, today: date) -> Days | None:
-    """From the first day that it names to the last, past or to come. If it leaves that open, its tense decides.
+def days_asked(message: str, today: date, *, looks_back: bool = False) -> Days | None:
+    """From the first day that it names to the last, past or to come.
 
-    A date with no year is the nearest such date.
+    Where it leaves that open, as "Friday" and "in May" do, `looks_back` decides, or else its tense.
     """
-    text = message.lower()
-    looks_back = _PAST_TENSE.search(re.sub(r"\bhave\b|\w+ed\b|\bbeen\b", "", text)) is not None
-    found = [
-        min(days, key=lambda each: (looks_back and each[0] > today, abs(each[0] - today)))
-        for _, days in _named_dates(text, today.year + 1, _MOST_ASKED)
-    ]
-    if found := found or _relative_days(text, today, looks_back=looks_back):
-        return min(first for first, _ in found), max(last for _, last in found)
-    return (today, today + timedelta(days=366)) if _AHEAD.search(text) else None
+    text = _SHORT_DAY.sub(lambda match: _SHORT_DAYS[match[0][:3]], message.lower())
+    if _MAY_NEED_REWORDING.search(text):
+        for wording, plainer in _REWORDINGS:
+            text = re.sub(wording, plainer, text)
+    named = [*_named_dates(text, today.year + 1, _MOST_ASKED)]
+    named = named or [(match, _in_near_months(int(match[1]), today)) for match in _DAY_ALONE.finditer(text)]
+    relative = [] if named else [*_RELATIVE.finditer(text)][:_MOST_ASKED]
+    if not (mentions := [*(match for match, _ in named), *relative]):
+        return (today, today + timedelta(days=366)) if _AHEAD.search(text) else None
+    before = min((text.partition(match[0])[0] for match in mentions), key=len)
+    looks_back = looks_back or _is_in_past_tense(before, text)
+    found = [_relative(match, today, looks_back) for match in relative]
+    found += [min(days, key=lambda each: (looks_back and each[0] > today, abs(each[0] - today))) for _, days in named]
+    first, last = min(first for first, _ in found), max(last for _, last in found)
+    if first <= today and (_SINCE.search(before) or _TO_TODAY.search(text)):
+        return first, today
+    if first > today and _UNTIL.search(before):
+        return today, last
+    return first, (first + timedelta(days=6) if first == last and _WEEK_OF.search(before) else last)
+
+
+def _is_in_past_tense(before: str, text: str) -> bool:
+    """By the last verb before the date, or else the first after it: "I was wondering if I am free on Friday" is not."""
+    verbs = [*_TENSE.finditer(before)][-1:] or [*_TENSE.finditer(text)]
+    return bool(verbs and verbs[0]["past"])
+
+
+def _in_near_months(day: int, today: date) -> list[Days]:
+    near = (today + relativedelta(months=step, day=day) for step in (-1, 0, 1))
+    return [(each, each) for each in near]
 
 
 def _named_dates(text: str, latest_year: int, most: int) -> Iterator[tuple[re.Match[str], list[Days]]]:
@@ -132,6 +185,8 @@ def _relative(match: re.Match[str], today: date, looks_back: bool) -> Days:
         return (day := today + timedelta(days=_DAY_WORDS[match["day"]])), day
     if match["weekday"]:
         return _weekday(match["weekday"], match["which"], today, looks_back)
+    if match["ago_units"] == "month":
+        return _whole_unit("month", -_number(match["ago"]), today)
     if match["ago"]:
         unit = timedelta(days=_UNIT_DAYS[match["ago_units"]])
         day, margin = today - _number(match["ago"]) * unit, timedelta(days=unit.days // 2)
@@ -139,13 +194,16 @@ def _relative(match: re.Match[str], today: date, looks_back: bool) -> Days:
     if match["units"]:
         length = timedelta(days=max(0, _number(match["count"] or "a") * _UNIT_DAYS[match["units"]] - 1))
         return (today - length, today) if match["way"] in ("last", "past") else (today, today + length)
-    step = ("last", "this", "next").index(match["which_one"]) - 1
-    if match["unit"] == "week":
+    return _whole_unit(match["unit"] or match["far_unit"], _STEPS[match["which_one"] or match["far"]], today)
+
+
+def _whole_unit(unit: str, step: int, today: date) -> Days:
+    """The week, month, quarter or year that is `step` after today's."""
+    if unit == "week":
         monday = today + timedelta(days=7 * step - today.weekday())
         return monday, monday + timedelta(days=6)
-    if match["unit"] == "month":
-        return _whole_months(today + relativedelta(months=step, day=1), 1)
-    return _whole_months(date(today.year + step, 1, 1), 12)
+    months = {"month": 1, "quarter": 3, "year": 12}[unit]
+    return _whole_months(today + relativedelta(months=step * months - (today.month - 1) % months, day=1), months)
 
 
 def _number(word: str) -> int:
