@@ -366,3 +366,8 @@ def test_ranges_and_tenses_are_read_from_the_question(question, first, last):
 @pytest.mark.parametrize("question", ["Who is on the 3rd floor?", "A gift for Jan", "I sat in the sun", "It may rain"])
 def test_words_that_only_look_like_dates_name_no_period(question):
     assert days_asked(question, TODAY) is None
+
+
+def test_a_total_is_for_the_day_that_has_been_whatever_the_tense(user, request_for):
+    spend(user, 14)
+    assert "asked about (2026-03-16 to 2026-03-16): 6.17 USD" in request_for("What is my food spending for Monday?")

@@ -77,7 +77,8 @@ def select(
     """
     message, known = clipped(message), {*shown}
     found = Selection()
-    base = base._replace(days=base.days or days_asked(message, base.today), past=base.past or looks_back(message))
+    given = base.days
+    base = base._replace(days=given or days_asked(message, base.today), past=base.past or looks_back(message))
     if len(known) == len(facts.records) and not (base.past or base.days):
         return found
     scored, by_name = _closest(database, access.user, facts, message)
@@ -106,6 +107,9 @@ def select(
             share = _ALL_PAGES_TOKENS if score >= BEARS_ON else _WEAK_TOKENS
             room = min(min(base.tokens, share) - used, _PAGE_TOKENS)
             view = base._replace(key=key, tokens=room, first=first)
+        if base.days and not given and any(each.fact.kind == "amount" for each in records):
+            # Whatever the tense, "my total for Monday" is that of the Monday that has been.
+            view = view._replace(days=days_asked(message, base.today, looks_back=True))
         if _add(found, facts, view):
             found.is_sure |= is_named or score >= _SURE
             known.update(each for each in records if each.fact.kind != "amount")
