@@ -371,3 +371,24 @@ def test_words_that_only_look_like_dates_name_no_period(question):
 def test_a_total_is_for_the_day_that_has_been_whatever_the_tense(user, request_for):
     spend(user, 14)
     assert "asked about (2026-03-16 to 2026-03-16): 6.17 USD" in request_for("What is my food spending for Monday?")
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("What have I bought from my shopping list?", True),
+        ("What's been ticked off my shopping list?", True),
+        ("Show the completed items on my shopping list", True),
+        ("What did I get, and what is still on the shopping list?", True),
+        ("I was about to go out. What's on my shopping list?", False),
+        ("I've already got my bags, what's on the shopping list?", False),
+        ("I was wondering what is on my shopping list?", False),
+        ("Is there anything for my 5 year old on the shopping list?", False),
+        ("What haven't I bought on my shopping list?", False),
+    ],
+)
+def test_what_ended_comes_only_if_the_question_itself_looks_back(user, question, expected):
+    user.remember("Stamps", kind="item", about=["shopping list"])
+    user.end_fact(user.remember("Milk", kind="item", about=["shopping list"]).id)
+    context = user.context(question)
+    assert "Stamps" in context and ("Milk" in context) == expected

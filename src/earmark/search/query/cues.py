@@ -75,11 +75,21 @@ _HOW_IT_WAS = _any(
     r"|history|ever|ex)\b"
 )
 
-_ENDED = _any(
-    r"\b(?:(?:did|was|were|had)(?:n'?t)?|used to|previous\w*|old|former\w*|original\w*|earlier|history|ever|ex|already"
-    r"|before(?! (?:i|we|the|my|next|tomorrow|\w+day|\d))|(?:have|'ve) (?:i |we )?(?:done|\w+ed(?<!need)))\b"
+_FORMER = _any(
+    r"\b(?:used to|previous\w*|(?<!year[ -])(?<!years )old|former\w*|original\w*|earlier|history|ever|ex"
+    r"|(?:my|our) (?:prior|past)|in the past(?! \w)|before(?! (?:i|we|the|my|next|tomorrow|\w+day|\d)))\b"
 )
-_STILL_OPEN = _any(r"\b(?:left|remain\w*|still|outstanding)\b")
+# These count only in the part of a message that asks.
+_ENDED = _any(
+    r"\b(?:(?:did|was|were|had)(?:n'?t)?|already|(?:have|'ve) (?:i |we )?(?:bought|read|taken|\w+ed(?<!need))"
+    r"|(?<!be )(?<!get )(?:done|finished|completed)|cancell?ed|changed|(?:ticked|crossed|checked) off)\b"
+)
+_STILL_OPEN = _any(
+    r"\b(?:left|remain\w*|still|outstanding|pending|unfinished|yet)\b",
+    r"(?:n't|\bnot) (?:i |we |been )?(?:done|finished|completed|bought)\b",
+)
+_CHORES = _any(r"\b(?:to[ -]?dos?|tasks?|chores?|errands?|(?:get|be) done|on my plate)\b")
+_PARTS = re.compile(r"(?<=[.?!])\s+|\n|(?:,|,? and|,? so) (?=wh|how)", re.IGNORECASE)
 
 _RESUMES = _any(
     r"\bwhere (?:were we|was i|did we (?:leave|stop|get))\b|\b(?:we|i) left off\b",
@@ -138,7 +148,22 @@ def asks_how_it_was(message: str) -> bool:
 
 def looks_back(message: str) -> bool:
     """Whether it may be asking for what has ended. "What have I got left?" is not."""
-    return bool(_ENDED.search(message)) and not _STILL_OPEN.search(message)
+    text = message.replace("’", "'")
+    if _FORMER.search(text) and not _STILL_OPEN.search(text):
+        return True
+    if not _ENDED.search(text):
+        return False
+    parts = _PARTS.split(_MANNERS.sub("", text))
+    asking = [*filter(_ASKS.search, parts)] or [text]
+    return any(_ENDED.search(each) and not _STILL_OPEN.search(each) for each in asking)
+
+
+def asks_what_is_open(message: str) -> bool:
+    """Whether it asks what is left to do, and names nothing else: "Any errands?", but not "Who left the firm?"."""
+    if not ((_STILL_OPEN.search(message) or _CHORES.search(message)) and _ASKS.search(message)):
+        return False
+    rest = _CHORES.sub(" ", _STILL_OPEN.sub(" ", message))
+    return content_terms(rest) - chatter() <= content_terms("list open done week")
 
 
 def speaks_of_the_past(message: str) -> bool:
