@@ -392,3 +392,12 @@ def test_what_ended_comes_only_if_the_question_itself_looks_back(user, question,
     user.end_fact(user.remember("Milk", kind="item", about=["shopping list"]).id)
     context = user.context(question)
     assert "Stamps" in context and ("Milk" in context) == expected
+
+
+@pytest.mark.parametrize("question", ["What is left?", "Any chores outstanding?", "What's pending?", "List my errands"])
+def test_asking_what_is_left_brings_the_open_lists(user, request_for, question):
+    hear(user, "add milk and stamps", "got the milk")
+    user.remember("Renew the passport", kind="item", about=["paperwork"])
+    prompt = request_for(question)
+    assert "Stamps" in prompt and "passport" in prompt and "Milk" not in prompt
+    assert "passport" not in request_for("What is left after dividing seven by three?")

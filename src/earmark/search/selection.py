@@ -12,7 +12,7 @@ from earmark.facts import views
 from earmark.facts.records import Facts, Record
 from earmark.facts.views import CALENDAR, NAMES, View
 from earmark.search.engine import BEARS_ON, Closest
-from earmark.search.query.cues import looks_back
+from earmark.search.query.cues import asks_what_is_open, looks_back
 from earmark.search.query.dates import days_asked
 from earmark.search.query.queries import clipped, need_of, questions_in
 from earmark.text.chatter import chatter
@@ -84,6 +84,7 @@ def select(
     scored, by_name = _closest(database, access.user, facts, message)
     least = _LEAST[need := need_of(message)]
     asked = content_terms(message)
+    lists = _open_lists(facts) if asks_what_is_open(message) else []
     in_words = {key for key in by_name if _is_named(key, asked)}
     by_name = {key: score for key, score in by_name.items() if score >= least or key in in_words}
     bearing = {each: score for each, score in scored if score >= least and (each.is_current or base.past)}
@@ -94,6 +95,10 @@ def select(
     if base.days:
         _add(found, facts, base._replace(key=CALENDAR, tokens=min(base.tokens // 3, _CALENDAR_TOKENS)))
     ranked, runners_up = _ranked_pages(facts, in_words, bearing, by_name, past=base.past)
+    if lists and not any(key in lists and score >= _SURE for key, score, _ in ranked):
+        # The message has no subject, so its scores say little but which list is likeliest.
+        likeliest = dict.fromkeys([*(key for key, *_ in ranked if key in lists), *lists])
+        ranked, runners_up = [(key, _SURE, True) for key in likeliest][:_MOST_PAGES], []
     for key, score, is_named in ranked:
         records = facts.pages[key]
         if all(each in known and not (base.past and each.past) for each in records if each.is_current or base.past):
@@ -119,6 +124,12 @@ def select(
     strays = (each for each in found.facts if each not in known and each.fact.kind != "amount")
     found.facts = [each for each in strays if not (each.is_filed and found.is_sure)][:_MOST_FACTS]
     return found
+
+
+def _open_lists(facts: Facts) -> list[str]:
+    """The pages that have an open item. The one that was added to last comes first."""
+    items = (each for each in reversed(facts.current) if each.fact.kind == "item")
+    return [*dict.fromkeys(key for each in items for key in each.on_pages)]
 
 
 def _add_short_pages(found: Selection, facts: Facts, base: View, keys: Sequence[str], known: set[Record]) -> None:
