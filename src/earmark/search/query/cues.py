@@ -81,8 +81,8 @@ _FORMER = _any(
 )
 # These count only in the part of a message that asks.
 _ENDED = _any(
-    r"\b(?:(?:did|was|were|had)(?:n'?t)?|already|(?:have|'ve) (?:i |we )?(?:bought|read|taken|\w+ed(?<!need))"
-    r"|(?<!be )(?<!get )(?:done|finished|completed)|cancell?ed|changed|(?:ticked|crossed|checked) off)\b"
+    r"\b(?:(?:did|was|were|had)(?:n'?t)?|already|(?:have|'ve) (?:i |we )?(?:bought|read|\w+ed(?<!need))"
+    r"|(?:is|are|'s|'ve|have|been|i|we|my|the) (?:done|finished|completed)|cancell?ed|changed|(?:ticked|crossed) off)\b"
 )
 _STILL_OPEN = _any(
     r"\b(?:left|remain\w*|still|outstanding|pending|unfinished|yet)\b",
