@@ -401,3 +401,12 @@ def test_asking_what_is_left_brings_the_open_lists(user, request_for, question):
     prompt = request_for(question)
     assert "Stamps" in prompt and "passport" in prompt and "Milk" not in prompt
     assert "passport" not in request_for("What is left after dividing seven by three?")
+
+
+@pytest.mark.parametrize("page", ["to-do", "to-do list", "tasks"])
+def test_the_to_do_list_is_known_by_any_of_its_names(user, page):
+    user.remember("Renew the passport", kind="item", about=[page])
+    for other in ("shopping list", "reading list", "wish list"):
+        user.remember(f"One for the {other}", kind="item", about=[other])
+    assert "passport" in user.context("What did I finish, and what is still open on my to-do list?")
+    assert "passport" in user.context("Plan a route for my errands")

@@ -1,6 +1,6 @@
 """Chooses the facts and pages that a request shows. No chat model is called."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
@@ -12,7 +12,7 @@ from earmark.facts import views
 from earmark.facts.records import Facts, Record
 from earmark.facts.views import CALENDAR, NAMES, View
 from earmark.search.engine import BEARS_ON, Closest
-from earmark.search.query.cues import asks_what_is_open, looks_back
+from earmark.search.query.cues import asks_what_is_open, is_chores_page, looks_back, names_chores
 from earmark.search.query.dates import days_asked
 from earmark.search.query.queries import clipped, need_of, questions_in
 from earmark.text.chatter import chatter
@@ -83,9 +83,8 @@ def select(
         return found
     scored, by_name = _closest(database, access.user, facts, message)
     least = _LEAST[need := need_of(message)]
-    asked = content_terms(message)
     lists = _open_lists(facts) if asks_what_is_open(message) else []
-    in_words = {key for key in by_name if _is_named(key, asked)}
+    in_words = _named_in(message, by_name)
     by_name = {key: score for key, score in by_name.items() if score >= least or key in in_words}
     bearing = {each: score for each, score in scored if score >= least and (each.is_current or base.past)}
     close = (each for each, score in bearing.items() if each.is_current and score >= BEARS_ON)
@@ -95,7 +94,7 @@ def select(
     if base.days:
         _add(found, facts, base._replace(key=CALENDAR, tokens=min(base.tokens // 3, _CALENDAR_TOKENS)))
     ranked, runners_up = _ranked_pages(facts, in_words, bearing, by_name, past=base.past)
-    if lists and not any(key in lists and score >= _SURE for key, score, _ in ranked):
+    if lists and not any(key in lists and is_named for key, _, is_named in ranked):
         # The message has no subject, so its scores say little but which list is likeliest.
         likeliest = dict.fromkeys([*(key for key, *_ in ranked if key in lists), *lists])
         ranked, runners_up = [(key, _SURE, True) for key in likeliest][:_MOST_PAGES], []
@@ -180,6 +179,11 @@ def _ranked_pages(
     best = [key for key in chosen[:_MOST_PAGES] if key in facts.pages]
     others = [key for key in ranked if key in facts.pages and key not in best]
     return [(key, scores[key], key in named) for key in best], others[:_MOST_PAGES]
+
+
+def _named_in(message: str, keys: Iterable[str]) -> set[str]:
+    asked, chores = content_terms(message), names_chores(message)
+    return {key for key in keys if (chores and is_chores_page(key)) or _is_named(key, asked)}
 
 
 def _is_named(key: str, asked: set[str]) -> bool:

@@ -88,7 +88,10 @@ _STILL_OPEN = _any(
     r"\b(?:left|remain\w*|still|outstanding|pending|unfinished|yet)\b",
     r"(?:n't|\bnot) (?:i |we |been )?(?:done|finished|completed|bought)\b",
 )
-_CHORES = _any(r"\b(?:to[ -]?dos?|tasks?|chores?|errands?|(?:get|be) done|on my plate)\b")
+_CHORE = r"(?:to[ -]?do|task|chore|errand)s?"
+_CHORES = _any(rf"\b(?:{_CHORE}|(?:get|be) done|on my plate)\b")
+_OWN_CHORES = _any(rf"\b(?:my|our|the(?= {_CHORE} list)) {_CHORE}\b")
+_CHORES_PAGE = _any(rf"{_CHORE}(?: list)?")
 _PARTS = re.compile(r"(?<=[.?!])\s+|\n|(?:,|,? and|,? so) (?=wh|how)", re.IGNORECASE)
 
 _RESUMES = _any(
@@ -156,6 +159,15 @@ def looks_back(message: str) -> bool:
     parts = _PARTS.split(_MANNERS.sub("", text))
     asking = [*filter(_ASKS.search, parts)] or [text]
     return any(_ENDED.search(each) and not _STILL_OPEN.search(each) for each in asking)
+
+
+def names_chores(message: str) -> bool:
+    return bool(_OWN_CHORES.search(message))
+
+
+def is_chores_page(key: str) -> bool:
+    """Such a page goes by several names, and "to-do" has no word that a search would keep."""
+    return bool(_CHORES_PAGE.fullmatch(key))
 
 
 def asks_what_is_open(message: str) -> bool:
