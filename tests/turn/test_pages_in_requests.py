@@ -400,7 +400,8 @@ def test_asking_what_is_left_brings_the_open_lists(user, request_for, question):
     user.remember("Renew the passport", kind="item", about=["paperwork"])
     prompt = request_for(question)
     assert "Stamps" in prompt and "passport" in prompt and "Milk" not in prompt
-    assert "passport" not in request_for("What is left after dividing seven by three?")
+    for other in ("What is left after dividing seven by three?", "Are you still there?"):
+        assert "passport" not in request_for(other)
 
 
 @pytest.mark.parametrize("page", ["to-do", "to-do list", "tasks"])

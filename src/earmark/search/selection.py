@@ -31,6 +31,8 @@ _LEAST = {"none": 0.42, "general": 0.3, "personal": 0.2}  # The score that a fac
 _WEAK_TOKENS = 180  # A page that scores under BEARS_ON gets only what better pages have left of this.
 _NAME_BONUS = 0.08  # What a match on a page's name gains over a match on one of its facts.
 
+_Ranked = tuple[str, float, bool]  # A page's key, its score, and whether the message names it.
+
 
 @dataclass
 class Selection:
@@ -83,7 +85,6 @@ def select(
         return found
     scored, by_name = _closest(database, access.user, facts, message)
     least = _LEAST[need := need_of(message)]
-    lists = _open_lists(facts) if asks_what_is_open(message) else []
     in_words = _named_in(message, by_name)
     by_name = {key: score for key, score in by_name.items() if score >= least or key in in_words}
     bearing = {each: score for each, score in scored if score >= least and (each.is_current or base.past)}
@@ -94,10 +95,8 @@ def select(
     if base.days:
         _add(found, facts, base._replace(key=CALENDAR, tokens=min(base.tokens // 3, _CALENDAR_TOKENS)))
     ranked, runners_up = _ranked_pages(facts, in_words, bearing, by_name, past=base.past)
-    if lists and not any(key in lists and is_named for key, _, is_named in ranked):
-        # The message has no subject, so its scores say little but which list is likeliest.
-        likeliest = dict.fromkeys([*(key for key, *_ in ranked if key in lists), *lists])
-        ranked, runners_up = [(key, _SURE, True) for key in likeliest][:_MOST_PAGES], []
+    if asks_what_is_open(message) and not any(is_named for *_, is_named in ranked):
+        ranked = _with_open_lists(facts, ranked)
     for key, score, is_named in ranked:
         records = facts.pages[key]
         if all(each in known and not (base.past and each.past) for each in records if each.is_current or base.past):
@@ -125,10 +124,12 @@ def select(
     return found
 
 
-def _open_lists(facts: Facts) -> list[str]:
-    """The pages that have an open item. The one that was added to last comes first."""
+def _with_open_lists(facts: Facts, ranked: list[_Ranked]) -> list[_Ranked]:
+    """Each page that has an open item goes first, as if named: those that scored, and then the latest."""
     items = (each for each in reversed(facts.current) if each.fact.kind == "item")
-    return [*dict.fromkeys(key for each in items for key in each.on_pages)]
+    lists = dict.fromkeys(key for each in items for key in each.on_pages)
+    first = [*dict.fromkeys([*(key for key, *_ in ranked if key in lists), *lists])][:_MOST_PAGES]
+    return [*((key, _SURE, True) for key in first), *(each for each in ranked if each[0] not in lists)][:_MOST_PAGES]
 
 
 def _add_short_pages(found: Selection, facts: Facts, base: View, keys: Sequence[str], known: set[Record]) -> None:
@@ -160,8 +161,8 @@ def _add(found: Selection, facts: Facts, view: View) -> bool:
 
 def _ranked_pages(
     facts: Facts, in_words: set[str], bearing: dict[Record, float], by_name: dict[str, float], *, past: bool
-) -> tuple[list[tuple[str, float, bool]], list[str]]:
-    """The best pages, each with its score and whether the message names it, and the runners-up. Best first.
+) -> tuple[list[_Ranked], list[str]]:
+    """The best pages, and the keys of the runners-up. Best first.
 
     `in_words` has the pages whose names the message spells out.
     """

@@ -92,6 +92,7 @@ _CHORE = r"(?:to[ -]?do|task|chore|errand)s?"
 _CHORES = _any(rf"\b(?:{_CHORE}|(?:get|be) done|on my plate)\b")
 _OWN_CHORES = _any(rf"\b(?:my|our|the(?= {_CHORE} list)) {_CHORE}\b")
 _CHORES_PAGE = _any(rf"{_CHORE}(?: list)?")
+_FOR_THINGS = _any(r"\b(?:whats?|which|any|anything|list|show)\b")
 _PARTS = re.compile(r"(?<=[.?!])\s+|\n|(?:,|,? and|,? so) (?=wh|how)", re.IGNORECASE)
 
 _RESUMES = _any(
@@ -172,7 +173,7 @@ def is_chores_page(key: str) -> bool:
 
 def asks_what_is_open(message: str) -> bool:
     """Whether it asks what is left to do, and names nothing else: "Any errands?", but not "Who left the firm?"."""
-    if not ((_STILL_OPEN.search(message) or _CHORES.search(message)) and _ASKS.search(message)):
+    if not (_FOR_THINGS.search(message) and (_STILL_OPEN.search(message) or _CHORES.search(message))):
         return False
     rest = _CHORES.sub(" ", _STILL_OPEN.sub(" ", message))
     return content_terms(rest) - chatter() <= content_terms("list open done week")
