@@ -356,6 +356,7 @@ def test_two_long_lists_that_are_both_named_arrive_whole(memory, user):
         ("The week after next?", "2026-03-30", "2026-04-05"),
         ("I was wondering if I am free on Friday", "2026-03-20", "2026-03-20"),
         ("Am I free on Friday? The last date was a mess.", "2026-03-20", "2026-03-20"),
+        ("I was ill. Do I have anything on Friday?", "2026-03-20", "2026-03-20"),
         ("On Friday, what did I eat?", "2026-03-13", "2026-03-13"),
     ],
 )

@@ -57,17 +57,21 @@ _AHEAD = re.compile(
 )
 # The verbs that give a question its tense.
 _TENSE = re.compile(
-    r"\b(?:(?P<past>did|was|were|had|went|spent|said|told|since|recap|summar\w+)|am|is|are|will|shall|can|should)\b"
+    r"\b(?:(?P<past>did|was|were|had|went|spent|said|told|since|recap|summar\w+)"
+    r"|am|is|are|will|shall|should|what's|(?:do|can) (?:i|we)|have (?:i|we) got)\b"
 )
 _ANY_MONTH = re.sub(r"\?P<month>", "?:", _MONTH)
 _ORDINAL, _TO = r"\d\d?(?:st|nd|rd|th)?\b", r"(?: (?:to|and|through|until) | ?[-–] ?)"
 # Other ways to ask about a period, each with a way that the forms above can read.
 _REWORDINGS = (
+    # "March 3 to 10 April", "3 to 10 March" and "March 3-10"
     (rf"\b({_ANY_MONTH}) ({_ORDINAL})(?={_TO}{_ORDINAL} {_ANY_MONTH})", r"\2 \1"),
     (rf"\b({_ORDINAL}){_TO}(?:the )?({_ORDINAL}) (?:of )?({_ANY_MONTH}(?: \d{{4}})?)", r"\1 \3 to \2 \3"),
     (rf"\b({_ANY_MONTH}) ({_ORDINAL}){_TO}({_ORDINAL})(?! {_ANY_MONTH})(,? \d{{4}})?", r"\1 \2\4 to \1 \3\4"),
+    # "March to May" and "for March". "For Jan" is more often a person.
     (rf"\b({_ANY_MONTH}){_TO}({_ANY_MONTH})(?! \d)", r"in \1 in \2"),
     (rf"\b(for|since|from|until|my|our) (?=\w{{4}}|may)({_ANY_MONTH})(?!,? \d)", r"\1 in \2"),
+    # "The rest of the week", "year to date" and "over the last month"
     (r"\b(?:(?:start|beginning|rest|end) of|(?:earlier|later) in) the (week|month|year)\b", r"this \1"),
     (r"\b(week|month|quarter|year)[ -]to[ -]date\b", r"this \1"),
     (r"\bthe last (week|month|year)\b(?! of)", r"the past \1"),
