@@ -114,5 +114,6 @@ def test_the_command_names_all_that_it_leaves_out(tmp_path, capsys, monkeypatch)
         "Skipped e.zip/memories.json: its memories (1), which become facts only with --learn.",
         *(f"Skipped e.zip/{n:02}.png: not named .json, .jsonl, .ndjson or .zip." for n in range(10)),
         "Skipped 2 more: not named .json, .jsonl, .ndjson or .zip.",
-        "Skipped e.zip/users.json: an export's account details or uploads.",
+        "Skipped e.zip/users.json: taken for an export's account details or uploads:"
+        " if it holds chats or memories, import it alone.",
     ]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from chat_files import START, chatgpt, claude, saved, texts
+from chat_files import START, chatgpt, claude, plain, saved, texts
 from earmark.errors import FormatError
 
 ROOT = "00000000-0000-0000-0000-000000000000"
@@ -158,3 +158,20 @@ def test_a_project_only_chat_teaches_only_its_project(memory, tmp_path, key):
     user.import_file(saved(tmp_path / "c.json", chats), learn=True)
     assert [fact.text for fact in user.facts()] == ["I am allergic to walnuts."] and not user.recall("Oslo Bergen")
     assert "I live in Oslo." in [fact.text for fact in memory.user("ana", project="g-p-1").facts()]
+
+
+def test_an_unzipped_exports_feedback_and_uploads_teach_nothing(user, tmp_path):
+    (uploads := tmp_path / "in" / "export" / "user-1").mkdir(parents=True)
+    feedback = [{"id": "f", "conversation_id": "c", "user_id": "u", "rating": "thumbs_down", "content": "Too long"}]
+    extras = [
+        saved(uploads.parent / "message_feedback.json", feedback),
+        saved(uploads.parent / "user.json", {"id": "u"}),
+        saved(uploads / "file-1.json", plain("I live in Paris.")),
+    ]
+    saved(uploads.parent / "conversations.json", [chatgpt("Hi")])
+    saved(tmp_path / "in" / "monday.json", plain("Hello"))
+    report = user.import_file(tmp_path / "in", learn=True)
+    assert texts(user) == {"Birds": ["Hi"], "monday": ["Hello"]} and user.facts() == []
+    assert [each.place for each in report.unread] == [str(each) for each in extras]
+    with pytest.raises(FormatError, match="not an Earmark"):
+        user.import_file(extras[0], learn=True)

@@ -30,7 +30,8 @@ _SUFFIXES = (".json", ".jsonl", ".ndjson", ".zip")
 _VENDOR_FILE = re.compile(r"conversations(-\d+)?\.json", re.IGNORECASE)
 _VENDOR_MEMORIES = re.compile(r"(^|/)memories(/[^/]+)?\.json$", re.IGNORECASE)
 _LITTER = ("__MACOSX", ".DS_Store", "._")  # What macOS adds to zips and folders.
-_BESIDE_CHATS = "an export's account details or uploads"
+_ACCOUNT_FILES = {"user.json", "users.json"}  # ChatGPT's and Claude.ai's.
+_BESIDE_CHATS = "taken for an export's account details or uploads: if it holds chats or memories, import it alone"
 _UPLOADS = re.compile(r"files_.*-files-\d+\.zip", re.IGNORECASE)  # That portal's zip of what the user uploaded.
 
 
@@ -68,10 +69,27 @@ def _files_under(folder: Path, unread: list[Skipped]) -> Iterator[Path]:
     def fail(error: OSError) -> None:
         raise error
 
+    exports: list[Path] = []  # The folders that are a vendor's zip, unpacked.
     for parent, folders, names in os.walk(folder, onerror=fail):
         folders[:] = [name for name in sorted(folders) if _is_read(Path(parent, name), unread, folder=True)]
-        paths = (Path(parent, name) for name in sorted(names))
-        yield from (path for path in paths if _is_read(path, unread))
+        if _ACCOUNT_FILES.intersection(names) and any(map(_VENDOR_FILE.fullmatch, names)):
+            exports.append(Path(parent))
+        for path in (Path(parent, name) for name in sorted(names)):
+            if not _is_read(path, unread):
+                continue
+            if any(map(path.is_relative_to, exports)) and _is_extra(path.as_posix()):
+                unread.append(Skipped(storable(str(path)), _BESIDE_CHATS))
+            else:
+                yield path
+
+
+def _holds_vendors_chats(place: str) -> bool:
+    return bool(_VENDOR_FILE.fullmatch(place.rpartition("/")[2]))
+
+
+def _is_extra(place: str) -> bool:
+    """Beside its chats and memories, a vendor's export holds account details and uploaded files."""
+    return not (_holds_vendors_chats(place) or _VENDOR_MEMORIES.search(place))
 
 
 def _is_read(path: PurePath, unread: list[Skipped], *, folder: bool = False) -> bool:
@@ -117,12 +135,9 @@ class _Zip:
         return [each for each in found if each.place in wanted]
 
     def _without_extras(self, places: list[str]) -> set[str]:
-        """A vendor's zip also holds account details and uploaded files, which are not chats."""
-        if not (chats := {each for each in places if _VENDOR_FILE.fullmatch(each.rpartition("/")[2])}):
-            return set(places)
-        wanted = chats.union(filter(_VENDOR_MEMORIES.search, places))
-        self._unread += [Skipped(each, _BESIDE_CHATS) for each in places if each not in wanted]
-        return wanted
+        extras = [*filter(_is_extra, places)] if any(map(_holds_vendors_chats, places)) else []
+        self._unread += [Skipped(each, _BESIDE_CHATS) for each in extras]
+        return set(places).difference(extras)
 
     def _wanted(self, archive: zipfile.ZipFile, place: str) -> list[tuple[str, zipfile.ZipInfo]]:
         files = (each for each in archive.infolist() if not each.is_dir())

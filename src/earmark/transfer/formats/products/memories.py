@@ -55,7 +55,9 @@ def _listed(fields: Json) -> list[Json]:
 def _product(fields: Json) -> str | None:
     if "id" in fields and isinstance(fields.get("memory"), str):
         return "mem0"
-    return "Open WebUI" if fields.keys() >= {"id", "user_id", "content"} and not as_message(fields) else None
+    if as_message(fields) or "rating" in fields:  # ChatGPT's feedback on a reply has the same keys as a memory.
+        return None
+    return "Open WebUI" if fields.keys() >= {"id", "user_id", "content"} else None
 
 
 def _from_record(fields: Json, place: str) -> Iterator[Remembered | Skipped]:
