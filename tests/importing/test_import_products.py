@@ -175,3 +175,13 @@ def test_an_unzipped_exports_feedback_and_uploads_teach_nothing(user, tmp_path):
     assert [each.place for each in report.unread] == [str(each) for each in extras]
     with pytest.raises(FormatError, match="not an Earmark"):
         user.import_file(extras[0], learn=True)
+
+
+@pytest.mark.parametrize("caption", [[], [{"type": "text", "text": "The page"}]])
+def test_an_image_in_a_tools_result_is_named_and_not_stored(user, tmp_path, caption):
+    image = {"type": "image", "source": {"type": "base64", "data": "iVBORw0KGgo"}}
+    call = line("2", "1", [{"type": "tool_use", "id": "t", "name": "Read"}], "r")
+    result = line("3", "2", [{"type": "tool_result", "tool_use_id": "t", "content": [*caption, image]}])
+    report = user.import_file(log(tmp_path / "s.jsonl", line("1", None, "Look"), call, result))
+    assert user.transcript(report.added[0])[-1].text == ("The page" if caption else "")
+    assert report.parts_left_out == {"image": 1}

@@ -17,6 +17,7 @@ from earmark.types import Entry, Json
 _ROLES = {role: role for role in ("user", "assistant", "system", "tool")}
 _ROLES |= {"human": "user", "developer": "system", "function": "tool", "observation": "tool"}
 _ROLES |= dict.fromkeys(("ai", "model", "bot", "gpt", "chatgpt", "bing", "bard", "function_call"), "assistant")
+_MEDIA = ("image", "image_url", "input_image", "audio", "document", "file", "input_file")
 
 
 def known_role(given: str) -> str | None:
@@ -34,7 +35,7 @@ def messages_of(speaker: str, fields: Json, dropped: Counter[str]) -> list[BaseM
     """One message, several if it holds tool results, or none. Blocks that are not kept are counted in `dropped`."""
     role, content, name = known_role(speaker), fields.get("content"), optional(fields, "name", str) or None
     if role == "tool":
-        return [_result(content, optional(fields, "tool_call_id", str), name, failed=False)]
+        return [_result(content, optional(fields, "tool_call_id", str), name, dropped, failed=False)]
     messages: list[BaseMessage] = []
     texts: list[object] = []
     calls = [_call(each, optional(each, "function", dict) or each) for each in objects(fields, "tool_calls")]
@@ -58,7 +59,8 @@ def messages_of(speaker: str, fields: Json, dropped: Counter[str]) -> list[BaseM
             if role == "assistant":  # In a user's message the results go first, next to their calls.
                 flush()
             call_id, tool = optional(block, "tool_use_id", str), optional(block, "name", str)
-            messages.append(_result(block.get("content"), call_id, tool or None, failed=block.get("is_error") is True))
+            failed = block.get("is_error") is True
+            messages.append(_result(block.get("content"), call_id, tool or None, dropped, failed=failed))
         elif kind and not words(block) and not kind.endswith("text"):
             dropped["reasoning" if is_reasoning(block) else kind] += 1
         else:
@@ -81,9 +83,19 @@ def _call(fields: Json, function: Json) -> ToolCall:
     )
 
 
-def _result(content: object, call_id: str, name: str | None, *, failed: bool) -> ToolMessage:
+def _result(content: object, call_id: str, name: str | None, dropped: Counter[str], *, failed: bool) -> ToolMessage:
+    if isinstance(content, list):
+        dropped.update(each["type"] for each in content if _is_media(each))
+        content = [each for each in content if not _is_media(each)]
     text = words(content) or (json.dumps(content, ensure_ascii=False) if content else "")
     return ToolMessage(text, tool_call_id=call_id, name=name, status="error" if failed else "success")
+
+
+def _is_media(block: object) -> bool:
+    """A row that a tool found, such as {"type": "file", "name": "a.txt"}, is not."""
+    if not isinstance(block, dict) or block.get("type") not in _MEDIA:
+        return False
+    return bool(block.keys() & {"source", "data", "base64", "image_url", "file_data"})
 
 
 def entries_of(groups: Iterable[tuple[str, datetime, list[BaseMessage]]]) -> list[Entry]:
