@@ -53,6 +53,7 @@ def test_what_langchain_and_langgraph_write(user, tmp_path, dump):
         {"history": [{"sender": "user", "text": "Hi"}, {"sender": "bot", "text": "Hello"}]},
         [{"Role": "User", "Content": "Hi"}, {"Role": "Assistant", "Content": "Hello"}],
         [{"role": "user", "parts": ["Hi"]}, {"role": "model", "parts": [{"text": "Hello"}]}],
+        [{"role": "user", "content": [{"text": "Hi"}]}, {"role": "assistant", "content": {"text": "Hello"}}],
     ],
 )
 def test_other_names_for_role_and_content_give_the_same_thread(user, tmp_path, chat):
@@ -156,3 +157,15 @@ def test_a_manifest_beside_its_downloads_is_skipped(user, tmp_path):
     (tmp_path / "conversations-000.zip").write_bytes(zipped({"conversations.json": json.dumps([claude("Hi")])}))
     (skipped,) = user.import_file(tmp_path).skipped
     assert "download links" in skipped.reason and texts(user) == {"Notes": ["Hi"]}
+
+
+def test_what_a_message_holds_beside_its_words_is_counted(user, tmp_path):
+    messages = [
+        {"role": "user", "parts": [{"text": "Look"}, {"text": None, "inline_data": {"data": "AA"}}]},
+        {"role": "model", "parts": [{"text": "Hmm.", "thought": True}, {"text": "How many?"}]},
+        {"role": "user", "content": 42, "images": ["AA"]},
+        {"role": "assistant", "content": "Noted.", "reasoning_content": "Hmm."},
+    ]
+    report = user.import_file(saved(tmp_path / "c.json", {"system": "Be brief.", "messages": messages}))
+    assert texts(user) == {"c": ["Look", "How many?", "42", "Noted."]}
+    assert report.parts_left_out == {"inline_data": 1, "reasoning": 2, "image": 1, "system prompt": 1}

@@ -51,7 +51,7 @@ def messages_of(speaker: str, fields: Json, dropped: Counter[str]) -> list[BaseM
         texts.clear()
         calls.clear()
 
-    for block in content if isinstance(content, list) else [content]:
+    for block in map(_typed, content if isinstance(content, list) else [content]):
         kind = optional(block, "type", str) if isinstance(block, dict) else ""
         if isinstance(block, dict) and kind == "tool_use":
             calls.append(_call(block, block))
@@ -67,6 +67,16 @@ def messages_of(speaker: str, fields: Json, dropped: Counter[str]) -> list[BaseM
             texts.append(block)
     flush()
     return messages
+
+
+def _typed(block: object) -> object:
+    """Gemini's and Bedrock's blocks have no `type`: the key that is filled says what they hold."""
+    if not isinstance(block, dict) or block.get("type"):
+        return str(block) if isinstance(block, int | float) else block
+    if block.get("thought"):
+        return {"type": "reasoning"}
+    filled = [key for key, value in block.items() if value]
+    return block | {"type": "text" if "text" in filled or not filled else filled[0]}
 
 
 def _call(fields: Json, function: Json) -> ToolCall:

@@ -28,6 +28,13 @@ _LIKE_A_TIME = re.compile(
     r"|when|ts|time|date|stamp|epoch|at|on|ms|iso){1,4}"
 )
 _METADATA_KEYS = ("metadata", "additionalkwargs", "responsemetadata")
+# What a message may hold beside its content, and what the report calls it.
+_NOT_KEPT = {
+    **dict.fromkeys(("reasoning", "reasoningcontent", "thinking"), "reasoning"),
+    **dict.fromkeys(("files", "attachments"), "file"),
+    "images": "image",
+    "functioncall": "function_call",
+}
 
 
 def as_message(given: object) -> Json | None:
@@ -43,10 +50,6 @@ def as_message(given: object) -> Json | None:
         if role is None or key is None or (key == "message" and isinstance(own[key], dict)):
             continue
         content = None if key == "toolcalls" else own[key]
-        if key == "parts" and isinstance(content, list):
-            content = [
-                each.get("text") if isinstance(each, dict) and not each.get("thought") else each for each in content
-            ]
         calls = own.get("toolcalls") or optional(own, "additionalkwargs", dict).get("tool_calls")
         return {
             "role": role,
@@ -55,18 +58,20 @@ def as_message(given: object) -> Json | None:
             "tool_calls": calls,
             "tool_call_id": own.get("toolcallid"),
             "time": _time(own, outer),
+            "not_kept": [kind for name, kind in _NOT_KEPT.items() if own.get(name)],
         }
     return None
 
 
 def as_conversation(given: Json) -> Json | None:
-    """The `messages`, `time` and `summary` of an object that holds a list of messages, or None."""
+    """The `messages`, `time`, `summary` and `system` of an object that holds a list of messages, or None."""
     layers = [_by_plain_key(given)]
     for layer in layers:
         for key in _LIST_KEYS:
             listed = layer.get(key)
             if isinstance(listed, list) and (any(map(as_message, listed)) or (key == "messages" and not listed)):
-                return {"messages": listed, "time": _time(*layers), "summary": layer.get("summary")}
+                system = layer.get("system") or layer.get("systemprompt") or layer.get("systeminstruction")
+                return {"messages": listed, "time": _time(*layers), "summary": layer.get("summary"), "system": system}
         layers += map(_by_plain_key, _objects(layer, _STATE_KEYS))
     return None
 
@@ -82,7 +87,9 @@ def read(conversation: Json, name: str, fallback: datetime) -> ImportedThread:
     given = [each for each in map(as_message, items) if each and known_role(optional(each, "role", str))]
     times = times_of([each["time"] for each in given], conversation.get("time"), fallback)
     groups: list[tuple[str, datetime, list[BaseMessage]]] = []
-    dropped: Counter[str] = Counter()
+    dropped = Counter(kind for each in given for kind in each["not_kept"])
+    if conversation.get("system"):
+        dropped["system prompt"] += 1
     chain, origin, summary, opening = "", None, None, True
     for fields, time in zip(given, times.each, strict=True):
         if not (messages := messages_of(fields["role"], fields, dropped)):

@@ -45,7 +45,7 @@ def _messages(message: Json, dropped: Counter[str]) -> list[BaseMessage]:
             text, found = _REASONING.subn("", text)
             dropped["reasoning"] += found
         blocks.append({"type": "text", "text": text})
-    dropped["file"] += len(objects(message, "files"))
+    dropped["file"] += len(objects(message, "files")) + len(objects(message, "attachments"))
     return messages_of(role, {"content": blocks}, dropped)
 
 
