@@ -185,3 +185,10 @@ def test_an_image_in_a_tools_result_is_named_and_not_stored(user, tmp_path, capt
     report = user.import_file(log(tmp_path / "s.jsonl", line("1", None, "Look"), call, result))
     assert user.transcript(report.added[0])[-1].text == ("The page" if caption else "")
     assert report.parts_left_out == {"image": 1}
+
+
+@pytest.mark.parametrize("history", [{}, {"history": {"messages": {}, "currentId": None}}])
+def test_an_open_webui_chat_with_only_its_flat_list_is_read(user, tmp_path, history):
+    chats = [{"title": "Sea", "chat": {"messages": plain(asked, "At six.")} | history} for asked in ("Tide?", "Dusk?")]
+    user.import_file(saved(tmp_path / "c.json", chats))
+    assert texts(user) == {"Sea": ["Tide?", "At six."], "Sea (2)": ["Dusk?", "At six."]}

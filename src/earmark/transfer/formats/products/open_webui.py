@@ -16,24 +16,30 @@ _REASONING = re.compile(r'<details type="reasoning".*?(</details>\s*|\Z)', re.DO
 
 
 def matches(fields: Json) -> bool:
-    return "messages" in optional(_chat(fields), "history", dict)
+    return "messages" in optional(_chat(fields), "history", dict) or "messages" in optional(fields, "chat", dict)
 
 
 def read(fields: Json, fallback: datetime) -> ImportedThread:
     chat = _chat(fields)
+    history = optional(chat, "history", dict)
     nodes = {
         key: Node(optional(message, "parentId", str), message.get("timestamp"), message)
-        for key, message in optional(chat["history"], "messages", dict).items()
+        for key, message in optional(history, "messages", dict).items()
         if isinstance(message, dict)
     }
+    opening: object = next(iter(nodes), "")  # With the title, it tells apart chats that have no id.
+    if not nodes:  # A chat that was saved through the API may have only the flat list.
+        listed = enumerate(objects(chat, "messages"))
+        nodes = {f"message-{at}": Node(f"message-{at - 1}", each.get("timestamp"), each) for at, each in listed}
+        opening = objects(chat, "messages")[:1]
     thread = thread_of(
         nodes,
         _messages,
-        origin=fingerprint("open-webui", fields.get("id") or (chat.get("title"), next(iter(nodes), ""))),
+        origin=fingerprint("open-webui", fields.get("id") or (chat.get("title"), opening)),
         title=optional(fields, "title", str) or optional(chat, "title", str),
         fallback=fallback,
         began=fields.get("created_at") or chat.get("timestamp"),
-        leaf=optional(chat["history"], "currentId", str),
+        leaf=optional(history, "currentId", str),
     )
     thread.person = Person("Open WebUI", optional(fields, "user_id", str))
     return thread
