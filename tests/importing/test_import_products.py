@@ -192,3 +192,11 @@ def test_an_open_webui_chat_with_only_its_flat_list_is_read(user, tmp_path, hist
     chats = [{"title": "Sea", "chat": {"messages": plain(asked, "At six.")} | history} for asked in ("Tide?", "Dusk?")]
     user.import_file(saved(tmp_path / "c.json", chats))
     assert texts(user) == {"Sea": ["Tide?", "At six."], "Sea (2)": ["Dusk?", "At six."]}
+
+
+def test_a_tools_result_is_no_part_of_an_open_webui_reply(user, tmp_path):
+    chat = webui("Sea")
+    called = '<details type="tool_calls" name="tides" result="&quot;Low&quot;">\n<summary>Done</summary>\n</details>\n'
+    chat["chat"]["history"]["messages"]["a1"]["content"] = f"Looking.\n{called}It is low."
+    report = user.import_file(saved(tmp_path / "c.json", chat))
+    assert texts(user)["Sea"][1] == "Looking.\nIt is low." and report.parts_left_out["tool_calls"] == 1

@@ -12,7 +12,8 @@ from earmark.transfer.formats.products.trees import Node, thread_of
 from earmark.transfer.formats.records import ImportedThread, Person, fingerprint
 from earmark.types import Json
 
-_REASONING = re.compile(r'<details type="reasoning".*?(</details>\s*|\Z)', re.DOTALL)
+# Open WebUI writes these into a reply's text. A tool's result must not pass for the assistant's words.
+_INSERTED = re.compile(r'<details type="(reasoning|tool_calls|code_interpreter)".*?(</details>\s*|\Z)', re.DOTALL)
 
 
 def matches(fields: Json) -> bool:
@@ -52,8 +53,8 @@ def _chat(fields: Json) -> Json:
 def _messages(message: Json, dropped: Counter[str]) -> list[BaseMessage]:
     role, content = optional(message, "role", str), message.get("content")
     if role == "assistant" and isinstance(content, str):
-        content, found = _REASONING.subn("", content)
-        dropped["reasoning"] += found
+        dropped.update(found[1] for found in _INSERTED.finditer(content))
+        content = _INSERTED.sub("", content)
     if not words(content).strip() and (output := objects(message, "output")):
         content = [
             part for item in output for part in (objects(item, "content") if item.get("type") == "message" else [item])
