@@ -117,3 +117,9 @@ def test_the_command_names_all_that_it_leaves_out(tmp_path, capsys, monkeypatch)
         "Skipped e.zip/users.json: taken for an export's account details or uploads:"
         " if it holds chats or memories, import it alone.",
     ]
+
+
+def test_a_sentence_in_bold_is_a_memory_and_no_heading(user, tmp_path):
+    memories = {"conversations_memory": "**Health**\n\n**Ana must avoid penicillin.**\n\nShe runs."}
+    user.import_file(saved(tmp_path / "m.json", memories), learn=True)
+    assert {fact.text for fact in user.facts(about="Health")} == {"Ana must avoid penicillin.", "She runs."}

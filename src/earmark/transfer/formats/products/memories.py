@@ -15,8 +15,8 @@ from earmark.transfer.formats.times import time_of
 from earmark.types import Json
 
 _CLAUDES_KEYS = ("conversations_memory", "project_memories")
-# A line that is all bold or italic serves as a heading.
-_EMPHASIZED_LINE = re.compile(r"^ {0,3}(\*\*?|__?)([^*_\n]+)\1:?[ \t]*\r?$", re.MULTILINE)
+# A line that is all bold or italic serves as a heading, unless it is a sentence.
+_EMPHASIZED_LINE = re.compile(r"^ {0,3}(\*\*?|__?)([^*_\n]+)(?<![.!])\1:?[ \t]*\r?$", re.MULTILINE)
 
 
 def matches(fields: Json) -> bool:
