@@ -123,3 +123,9 @@ def test_a_sentence_in_bold_is_a_memory_and_no_heading(user, tmp_path):
     memories = {"conversations_memory": "**Health**\n\n**Ana must avoid penicillin.**\n\nShe runs."}
     user.import_file(saved(tmp_path / "m.json", memories), learn=True)
     assert {fact.text for fact in user.facts(about="Health")} == {"Ana must avoid penicillin.", "She runs."}
+
+
+@pytest.mark.parametrize(("listed", "reason"), [([], "no memories"), ([mem0("Keeps bees"), "Rows"], "not a memory")])
+def test_an_empty_list_of_memories_and_a_stray_entry_are_named(user, tmp_path, listed, reason):
+    (skipped,) = user.import_file(saved(tmp_path / "m.json", {"results": listed}), learn=True).skipped
+    assert skipped.reason.startswith(reason)

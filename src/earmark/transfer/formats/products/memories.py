@@ -8,19 +8,21 @@ from markdown_it import MarkdownIt
 
 from earmark.learning.own_words import sentences
 from earmark.text.ids import checked_name
-from earmark.transfer.formats.fields import objects, optional
+from earmark.transfer.formats.fields import optional
 from earmark.transfer.formats.plain import as_message
 from earmark.transfer.formats.records import Person, Remembered, Skipped, fingerprint
 from earmark.transfer.formats.times import time_of
 from earmark.types import Json
 
 _CLAUDES_KEYS = ("conversations_memory", "project_memories")
+_NONE_IN_MEM0: Json = {"results": []}
 # A line that is all bold or italic serves as a heading, unless it is a sentence.
 _EMPHASIZED_LINE = re.compile(r"^ {0,3}(\*\*?|__?)([^*_\n]+)(?<![.!])\1:?[ \t]*\r?$", re.MULTILINE)
 
 
 def matches(fields: Json) -> bool:
-    return _is_claudes(fields) or any(map(_product, [fields, *_listed(fields)]))
+    listed = (each for each in _listed(fields) if isinstance(each, dict))
+    return _is_claudes(fields) or fields == _NONE_IN_MEM0 or any(map(_product, [fields, *listed]))
 
 
 def read(fields: Json, place: str) -> Iterator[Remembered | Skipped]:
@@ -37,7 +39,9 @@ def read(fields: Json, place: str) -> Iterator[Remembered | Skipped]:
     if _product(fields):
         yield from _from_record(fields, place)
     for number, each in enumerate(_listed(fields), 1):
-        yield from _from_record(each, f"{place}, memory {number}")
+        yield from _from_record(each if isinstance(each, dict) else {}, f"{place}, memory {number}")
+    if fields == _NONE_IN_MEM0:
+        yield Skipped(place, "no memories")
     if fields.get("next"):
         yield Skipped(place, "its later pages, which the file lacks: save and import each page")
     if fields.get("relations"):
@@ -48,8 +52,8 @@ def _is_claudes(fields: Json) -> bool:
     return any(key in fields for key in _CLAUDES_KEYS)
 
 
-def _listed(fields: Json) -> list[Json]:
-    return objects(fields, "results") or objects(fields, "memories")
+def _listed(fields: Json) -> list[object]:
+    return optional(fields, "results", list) or optional(fields, "memories", list)
 
 
 def _product(fields: Json) -> str | None:
