@@ -206,3 +206,19 @@ class TestServed:
         look_again(page)
         expect(page.get_by_label("Your key")).to_be_visible()
         assert key not in page.evaluate("JSON.stringify(sessionStorage)")
+
+
+def test_correcting_a_whole_list_leaves_what_was_ticked_off(memory, page):
+    ana = memory.user("ana")
+    ana.remember("Milk", kind="item", about="shopping")
+    ana.end_fact(ana.remember("Stamps", kind="item", about="shopping").id)
+    page.goto("#memory?view=facts")
+    press(page, "Select")
+    page.get_by_label("Select Stamps").check()
+    press(page, "Correct the selected")
+    expect(page.locator("#notice")).to_have_text("What is selected has ended already.")
+    page.get_by_label("Select all").check()
+    press(page, "Correct the selected")
+    page.get_by_role("textbox", name="Text").fill("Oat milk")
+    confirm(page, "Save")
+    assert texts(ana) == ["Oat milk"]

@@ -184,12 +184,7 @@ export function correctFacts(memory, facts) {
 export function endFacts(memory, facts) {
   const reasons = { changed: "No longer true", done: "Done", cancelled: "Cancelled or refunded", wrong: "Never true" };
   const why = choice("Why", reasons, { item: "done", event: "cancelled", amount: "cancelled" }[facts[0].kind]);
-  const save = () =>
-    changeAll(
-      "end",
-      facts.filter((each) => !each.ended),
-      { reason: why.value() },
-    ).then(() => "Ended.");
+  const save = () => changeAll("end", facts, { reason: why.value() }).then(() => "Ended.");
   const fields = [quoted(facts), why.element, note("What has ended stays on record, and counts in no total.")];
   confirming(`End ${these(facts)}`, fields, h("button.primary", "End"), save, memory.changed);
 }

@@ -1,7 +1,7 @@
 // Facts a screenful at a time: filtered, ordered, and selected to be changed together.
 
 import { newestOnly, withTitles } from "../api.js";
-import { button, counted, h, number, sync, write } from "../dom.js";
+import { button, counted, h, notify, number, sync, write } from "../dom.js";
 import { address, kept } from "../place.js";
 import { correctFacts, endFacts, moveFacts, removeFacts } from "./editing.js";
 import { factRow } from "./fact.js";
@@ -47,11 +47,16 @@ export function listing(memory, { name, page, query, filter, order = "natural", 
     ...memory,
     changed: (message) => (choose([...selected.values()], false), memory.changed(message)),
   };
+
+  /** An item that was ticked off is still listed. Correcting it would put it back on its list. */
+  function actOnSelected(act) {
+    const facts = [...selected.values()].filter((each) => !each.ended || [moveFacts, removeFacts].includes(act));
+    if (facts.length > 0) act(together, facts, answer.page);
+    else if (selected.size > 0) notify("What is selected has ended already.");
+  }
+
   const actions = Object.entries({ Correct: correctFacts, End: endFacts, Move: moveFacts, Remove: removeFacts }).map(
-    ([label, act]) =>
-      button(label, () => selected.size > 0 && act(together, [...selected.values()], answer.page), {
-        "aria-label": `${label} the selected`,
-      }),
+    ([label, act]) => button(label, () => actOnSelected(act), { "aria-label": `${label} the selected` }),
   );
   const bar = h("div.row.selection", { hidden: true }, h("label.option", all, count), actions);
 
