@@ -222,3 +222,22 @@ def test_correcting_a_whole_list_leaves_what_was_ticked_off(memory, page):
     page.get_by_role("textbox", name="Text").fill("Oat milk")
     confirm(page, "Save")
     assert texts(ana) == ["Oat milk"]
+
+
+def test_a_dialog_points_at_an_end_before_the_start_and_at_an_amount_that_is_no_number(memory, page):
+    ana = memory.user("ana")
+    ana.remember("Porto", kind="event", about="trips", date=date(2026, 5, 1), expires=date(2026, 5, 3))
+    ana.remember("Train", kind="amount", about="trips", amount=30, unit="EUR")
+    page.goto("#memory?view=facts")
+    open_fact(page, "Porto")
+    press(page, "Correct Porto")
+    page.get_by_label("Date").fill("2026-06-01")
+    press(page, "Save")
+    expect(page.get_by_label("Holds until")).to_be_focused()
+    confirm(page, "Cancel")
+    press(page, "Select")
+    page.get_by_label("Select all").check()
+    press(page, "Correct the selected")
+    page.get_by_label("Amount").fill("2,50")
+    press(page, "Save")
+    expect(page.locator("input:invalid:focus")).to_have_value("2,50")

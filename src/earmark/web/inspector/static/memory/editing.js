@@ -14,6 +14,13 @@ const these = (facts) => (facts.length === 1 ? "this fact" : counted(facts.lengt
 const detailsOf = (fact) => Object.fromEntries(DETAILS.map((name) => [name, fact[name]]));
 const textBox = (text, attributes) =>
   h("textarea", { rows: 2, required: true, maxlength: 2000, dir: "auto", ...attributes }, text);
+const amountBox = (attributes) =>
+  h("input", {
+    inputmode: "decimal",
+    pattern: String.raw`-?\d+(\.\d+)?`,
+    title: "A number, such as 12.50",
+    ...attributes,
+  });
 
 const quoted = (facts) =>
   h(
@@ -67,12 +74,7 @@ function detailFields(fact) {
     kind: menu(KINDS, fact.kind),
     date: h("input", { type: "date", value: fact.date }),
     expires: h("input", { type: "date", value: fact.expires }),
-    amount: h("input", {
-      inputmode: "decimal",
-      pattern: String.raw`-?\d+(\.\d+)?`,
-      title: "A number, such as 12.50",
-      value: fact.amount,
-    }),
+    amount: amountBox({ value: fact.amount }),
     unit: h("input", { maxlength: 120, placeholder: "EUR, km", value: fact.unit }),
     period: menu({ "": "In all", day: "A day", week: "A week", month: "A month", year: "A year" }, fact.period),
   };
@@ -99,11 +101,12 @@ function detailFields(fact) {
 
   function arrange() {
     for (const [name, field] of fields) field.hidden = inputs[name].disabled = !isShown(name);
+    inputs.expires.min = isShown("date") ? inputs.date.value : "";
     inputs.amount.required = inputs.kind.value === "amount";
     inputs.amount.previousSibling.textContent = inputs.kind.value === "fact" ? "Goal or budget" : "Amount";
   }
 
-  inputs.kind.onchange = arrange;
+  inputs.kind.onchange = inputs.date.onchange = arrange;
   arrange();
   return {
     element: [
@@ -146,12 +149,7 @@ export function correctFacts(memory, facts) {
     (fact, index) =>
       !isOne &&
       fact.amount !== null &&
-      h("input.figure", {
-        required: true,
-        value: fact.amount,
-        inputmode: "decimal",
-        "aria-label": `Amount ${index + 1}`,
-      }),
+      amountBox({ class: "figure", required: true, value: fact.amount, "aria-label": `Amount ${index + 1}` }),
   );
   const details = isOne && detailFields(facts[0]);
   const why = choice("The old value", { wrong: "was a mistake", changed: "was true until now" });
