@@ -74,6 +74,7 @@ def test_forget_matches_line_breaks_cannot_be_cancelled_and_clears_the_boxes(mem
     held[0].continue_()
     press(page, "Done")
     assert talk.user.facts() == []
+    expect(page.locator("h1")).to_be_focused()
     expect(page.get_by_label("Search pages and facts")).to_have_value("")
     for section, box in [("Recall", "Recall query"), ("Threads", "Search threads")]:
         press(page, section, "link")

@@ -32,13 +32,16 @@ function places({ text, counts, matches }, isOneOfSeveral) {
   );
 }
 
-/** `whole` is a further text whose parts should be looked for. `onforgotten` is given what to tell the user. */
+/**
+ * Returns the dialog. `whole` is a further text whose parts should be looked for.
+ * `onforgotten` is given what to tell the user.
+ */
 export function forget([initial = "", ...others], whole, onforgotten) {
   const load = newestOnly();
   const also = new Set(others);
   const looked = new Set([initial, whole]); // Whatever is chosen later, the user is told what stays of these.
 
-  dialog("Forget a text", (close, trying) => {
+  return dialog("Forget a text", (close, trying) => {
     const [outcome, chosen] = [h("div.outcome", { role: "status" }), h("ul.also")];
     const cancel = button("Cancel", close);
     const attributes = { required: true, rows: 2, autocomplete: "off", dir: "auto", "aria-label": "Text to forget" };

@@ -31,14 +31,26 @@ export async function showMemory(root, parameters) {
     /** Show the outcome of a change, and tell the user. */
     async changed(message) {
       await refresh().catch((error) => error.name === "AbortError" || Promise.reject(error));
-      if (!root.contains(document.activeElement) && !document.querySelector("dialog")) focusHeading();
+      keepFocus();
       if (message) notify(message);
     },
-    forget: (texts = [], whole = "") => forget(texts, whole, (message) => (view.clear?.(), memory.changed(message))),
+    forget(texts = [], whole = "") {
+      function onforgotten(message) {
+        view.clear?.();
+        return memory.changed(message);
+      }
+      forget(texts, whole, onforgotten).addEventListener("close", keepFocus);
+    },
   };
   const view = page ? onePage(memory, page) : VIEWS.get(name)[1](memory);
   const content = h("div.content", view.element);
   const focusHeading = () => content.querySelector("h1")?.focus({ preventScroll: true });
+
+  /** The control that had the focus may have gone with its fact. */
+  function keepFocus() {
+    const isHeld = root.contains(document.activeElement) && document.activeElement.checkVisibility();
+    if (!isHeld && !document.querySelector("dialog")) focusHeading();
+  }
 
   list.open(memory, page ?? name ?? "");
   await (isNew ? refresh() : view.draw());
