@@ -241,3 +241,10 @@ def test_a_dialog_points_at_an_end_before_the_start_and_at_an_amount_that_is_no_
     page.get_by_label("Amount").fill("2,50")
     press(page, "Save")
     expect(page.locator("input:invalid:focus")).to_have_value("2,50")
+
+
+def test_a_card_does_not_list_past_events_after_the_coming_ones(memory, page):
+    for text, day in [("Dentist", date(2026, 4, 14)), ("Last year's fair", date(2025, 5, 2))]:
+        memory.user("ana").remember(text, kind="event", about="calendar", date=day)
+    page.goto("")
+    expect(page.locator(".page-cards a")).to_have_text("calendar214 AprDentistand 1 more")

@@ -69,6 +69,8 @@ class _Listing:
     def _card(self, id_: str) -> Json:
         hidden = self.known.overridden
         facts = [each.fact for each in self.pages[id_] if each in self.holding and each not in hidden]
+        # A card shows no years, so past events would seem to follow the coming ones.
+        previewed = ([each for each in facts if self.group(each) != "past"] or facts)[:_PREVIEWED]
         return {
             "id": id_,
             "name": self.names[id_],
@@ -76,7 +78,7 @@ class _Listing:
             "kind": Counter(each.fact.kind for each in self.pages[id_]).most_common(1)[0][0],
             "said": max(self.said[each] for each in self.pages[id_]),
             "homes": sorted({project_of(each.namespace.user) or "" for each in self.pages[id_]}),
-            "first": [{"text": each.text, "kind": each.kind, "date": each.date} for each in facts[:_PREVIEWED]],
+            "first": [{"text": each.text, "kind": each.kind, "date": each.date} for each in previewed],
             "series": [*_series(facts, self.today)],
         }
 
