@@ -248,3 +248,17 @@ def test_a_card_does_not_list_past_events_after_the_coming_ones(memory, page):
         memory.user("ana").remember(text, kind="event", about="calendar", date=day)
     page.goto("")
     expect(page.locator(".page-cards a")).to_have_text("calendar214 AprDentistand 1 more")
+
+
+def test_a_selected_fact_that_goes_elsewhere_does_not_block_the_others(memory, page):
+    ana = memory.user("ana")
+    milk, _ = (ana.remember(text, kind="item", about="shopping") for text in ("Milk", "Stamps"))
+    page.goto("#memory?view=facts")
+    press(page, "Select")
+    page.get_by_label("Select all").check()
+    ana.remove_fact(milk.id)
+    look_again(page)
+    expect(page.locator(".selection .count")).to_have_text("1 selected")
+    press(page, "Remove the selected")
+    confirm(page, "Remove")
+    assert texts(ana) == []

@@ -113,10 +113,18 @@ export function listing(memory, { name, page, query, filter, order = "natural", 
     );
   }
 
+  /** A fact that has left the screen by itself, as when it is removed elsewhere, could no longer be unselected. */
+  function unselectGone(shownBefore) {
+    for (const { id } of shownBefore) if (!answer.rows.some((row) => row.id === id)) selected.delete(id);
+  }
+
   async function draw() {
     const { order, ended, offset } = state;
+    const before = answer;
     answer = await load("inspector/facts", { body: { query: query() }, page, order, ended, offset }, withTitles);
+    answer.order = order;
     const { rows, counts, total } = answer;
+    if (before?.order === order && before.offset === answer.offset) unselectGone(before.rows);
     const row = (each) =>
       factRow(memory, each, {
         page: answer.page,
