@@ -174,3 +174,13 @@ def test_a_corrected_amount_keeps_its_day_and_unit(open_with):
     tell(user, "The paint was 64", time=MARCH)
     tell(user, "Sorry, 46 not 64", time=MARCH + timedelta(days=9))
     assert user.totals("paint", until=MARCH.date()) == {"GBP": 46}
+
+
+def test_a_currency_is_one_unit_however_the_learner_spells_it(open_with):
+    spent = {"bus 2": "GBP", "tram 3": "gbp", "taxi 9": "£", "luggage 20": "pounds"}
+    script = {
+        said: [add(said, "travel", kind="amount", amount=int(said.split()[1]), unit=unit)]
+        for said, unit in spent.items()
+    }
+    tell(user := open_with(learner(script)).user("ana"), *spent)
+    assert user.totals("travel") == {"GBP": 14, "pounds": 20}  # Pounds may be a weight.

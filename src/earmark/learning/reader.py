@@ -16,6 +16,7 @@ from earmark.models.chat.failures import describe_failure, is_rejection, overflo
 from earmark.models.chat.providers import PROVIDERS, provider_of
 from earmark.models.chat.stop_reasons import ending_of
 from earmark.models.chat.wrappers import Model, client_of, with_each_client
+from earmark.preferences.wordings import CURRENCIES
 from earmark.text.messages import calls_of, dumps, text_of, without_thinking
 from earmark.text.tokens import count_message
 from earmark.types import Day, EndReason, Json, Kind, Period
@@ -87,6 +88,13 @@ class Addition(_Entry):
     @classmethod
     def _as_list(cls, given: Any) -> Any:
         return [given] if isinstance(given, str) else given
+
+    @field_validator("unit")
+    @classmethod
+    def _as_code(cls, unit: str | None) -> str | None:
+        """Sums never mix units, so a currency must be spelled one way in every batch."""
+        code = {"£": "GBP", "€": "EUR"}.get(unit or "") or (unit or "").upper()
+        return code if code in CURRENCIES else unit
 
 
 class Ending(_Entry):

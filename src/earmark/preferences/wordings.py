@@ -10,7 +10,7 @@ _FORMATS = {
     "bullets": r"bullet(?:ed)?[ -](?:point lists?|points?|lists?)|bullets",
     "prose": r"prose|paragraphs",
 }
-_CURRENCIES = {
+CURRENCIES = {
     "EUR": r"euros?|€",
     "GBP": r"(?:british )?pounds(?: sterling)?|sterling|£",
     "CAD": r"canadian dollars",
@@ -42,7 +42,7 @@ _LANGUAGES = (
     "|hungarian|romanian|russian|ukrainian|arabic|hebrew|hindi|bengali|urdu|tamil|mandarin|cantonese|malay|tagalog"
     "|swahili|catalan"
 )
-_NAMED = {"format": _FORMATS, "currency": _CURRENCIES, "timezone": _ZONES}
+_NAMED = {"format": _FORMATS, "currency": CURRENCIES, "timezone": _ZONES}
 
 _VALUE = re.compile(
     r"(?<![\w/-])(?:"
@@ -51,7 +51,7 @@ _VALUE = re.compile(
     r"|max(?:imum)?(?: of)?|(?:never|don't|do not) (?:exceed|go over|(?:use|write) more than)) \d[\d,]* words"
     r"|\d[\d,]*[ -]words? (?:or (?:less|fewer)|max(?:imum)?|at most|tops|limit)|(?<=\bto )\d[\d,]* words"
     r"|word limit (?:is|of|to) \d+)"
-    rf"|(?P<currency>{'|'.join((*_CURRENCIES.values(), *map(str.lower, _CURRENCIES), _OTHER_CODES))})"
+    rf"|(?P<currency>{'|'.join((*CURRENCIES.values(), *map(str.lower, CURRENCIES), _OTHER_CODES))})"
     r"|(?P<timezone>(?:africa|america|antarctica|asia|atlantic|australia|europe|indian|pacific|etc)(?:/[\w+-]+){1,2}"
     rf"|{'|'.join(_ZONES.values())})"
     rf"|(?P<language>{_LANGUAGES})"
