@@ -129,3 +129,9 @@ def test_a_sentence_in_bold_is_a_memory_and_no_heading(user, tmp_path):
 def test_an_empty_list_of_memories_and_a_stray_entry_are_named(user, tmp_path, listed, reason):
     (skipped,) = user.import_file(saved(tmp_path / "m.json", {"results": listed}), learn=True).skipped
     assert skipped.reason.startswith(reason)
+
+
+def test_a_memory_keeps_its_last_day(user, tmp_path):
+    listed = [mem0("Is on a trial plan", expiration_date="2024-03-31")]
+    user.import_file(saved(tmp_path / "mem0.json", {"results": listed}), learn=True)
+    assert [str(each.expires) for each in user.history()] == ["2024-03-31"]

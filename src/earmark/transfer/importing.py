@@ -199,7 +199,7 @@ def _with_facts(results: Iterable[Found], place: str, *, learn: bool) -> Iterato
             text = storable(f"{found.heading}: {found.text}" if found.listed and found.heading else found.text).strip()
             page = checked_label(found.heading.strip()[:MAX_NAME_CHARS] or "imported")
             facts[found.project][found.key] = [
-                Revision(text, "imported", found.time, about=(page,), wording=wording_of(text))
+                Revision(text, "imported", found.time, about=(page,), expires=found.expires, wording=wording_of(text))
             ]
     yield from (Lasting({"facts": each}, project) for project, each in facts.items())
     if unwanted:

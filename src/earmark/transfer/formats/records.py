@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 
 from earmark.facts.revisions import Revisions
 from earmark.preferences.specs import PreferenceSpec
@@ -73,6 +73,7 @@ class Remembered:
     person: Person
     project: str | None = None
     time: datetime | None = None
+    expires: date | None = None
     heading: str = ""
     listed: bool = False  # A bullet, which may make no sense without its heading.
 

@@ -77,7 +77,9 @@ def _from_record(fields: Json, place: str) -> Iterator[Remembered | Skipped]:
         if given and not time_of(given):
             yield Skipped(place, "its date, which is ambiguous or unreadable: write it as 2024-03-25T10:15Z")
         key = fingerprint(product, person, fields["id"] or text)
-        yield Remembered(key, text, place, Person(product, person), time=time_of(given))
+        last_day = time_of(marks.get("expiration_date"))
+        expires = last_day.date() if last_day else None
+        yield Remembered(key, text, place, Person(product, person), time=time_of(given), expires=expires)
 
 
 def _from_markdown(markdown: object, blank: Remembered) -> Iterator[Remembered | Skipped]:
