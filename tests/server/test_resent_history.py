@@ -190,3 +190,20 @@ def test_turns_added_in_another_way_are_never_taken_back(served):
     ana.add_messages(ana.threads()[0].id, [{"role": "user", "content": "From a script."}])
     chat.say("Two.")
     assert served.stored() == [[*turns("One."), "From a script."], turns("One.", "Two.")]
+
+
+@with_or_without_id
+def test_a_regenerate_does_not_say_the_message_again(served, chat_id):
+    ana, chat = served.memory.user("ana"), served.chat(chat_id)
+    chat.say("I live in Oslo.")
+    (fact,) = ana.facts()
+    chat.back(1).send()
+    assert ana.facts() == [fact]
+    ana.remove_fact(fact.id)
+    chat.back(1).send()
+    assert ana.facts() == []
+
+    chat.say("pref: format=table")
+    served.chat("other").say("pref: format=prose")
+    chat.back(1).send()
+    assert ana.preferences()["format"].value == "prose"

@@ -17,9 +17,9 @@ from langchain_core.messages import BaseMessage
 
 from earmark.database import Database, owned
 from earmark.errors import BusyError, UsageError
-from earmark.history import edits, returning
+from earmark.history import changes, edits, returning
 from earmark.history.redact import would_restore
-from earmark.stores import transcript
+from earmark.stores import journal, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.server import sent
 from earmark.stores.server.sent import Sent
@@ -85,7 +85,7 @@ class History:
             if not (turns or replies):
                 later = []  # A turn that failed goes on, so that its tools do not run twice.
             elif number == self._last and own[0].message.type == "human":
-                number, later = number - 1, [*own, *later]  # The turn begins anew, with a new receipt.
+                _begin_anew(sql, thread, start)
             return self._store(sql, thread, number, later, known)
 
     def note_reply(self, thread: ThreadRow, message_id: str, reply: Message) -> None:
@@ -196,6 +196,12 @@ class History:
             sent.note_replaced(sql, thread, [str(each.id) for each in whole])
         finally:
             claim.release()
+
+
+def _begin_anew(sql: Sql, thread: ThreadRow, position: int) -> None:
+    """Drop a turn's receipt, summary and notes. Its message stays, or it would count as said again, and later."""
+    journal.cut_receipts(sql, thread, position)
+    edits.set_journal(sql, thread, changes.rewound(journal.changes(sql, thread), position, keep_manual=True))
 
 
 def _stored(rows: Sequence[Sent]) -> Sent | None:
