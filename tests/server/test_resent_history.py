@@ -207,3 +207,17 @@ def test_a_regenerate_does_not_say_the_message_again(served, chat_id):
     served.chat("other").say("pref: format=prose")
     chat.back(1).send()
     assert ana.preferences()["format"].value == "prose"
+
+
+@on_sqlite
+def test_a_call_is_not_taken_for_another_with_the_same_id(served, model):
+    for city in ("Oslo", "Rome"):
+        call = {"id": "call_1", "type": "function", "function": {"name": "f", "arguments": json.dumps({"city": city})}}
+        chat = served.chat(city)
+        chat.history = [
+            {"role": "user", "content": "Weather?"},
+            {"role": "assistant", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": "call_1", "content": "Rain."},
+        ]
+        chat.send()
+        assert city in str(model.requests[-1]["messages"][-2])

@@ -1,6 +1,7 @@
 """Recognizing a message that a client sends again, without keeping its text."""
 
 import hashlib
+import json
 import re
 from collections.abc import Iterable
 from itertools import accumulate
@@ -8,6 +9,7 @@ from itertools import accumulate
 from earmark.stores import settings
 from earmark.stores.backend import Backend
 from earmark.text.messages import dumps
+from earmark.types import Json
 from earmark.web.api.shapes import Message
 from earmark.web.completions.asked import words_of
 
@@ -18,6 +20,14 @@ _DETAILS = re.compile(r"<details\b[^<>]*>(?:(?!<details\b).)*?</details>", re.DO
 def secret_of(backend: Backend) -> bytes:
     with backend.write("") as sql:
         return settings.digest_key(sql)
+
+
+def _arguments(call: Json) -> str | None:
+    """In one spelling. An id alone does not tell calls apart, since some models number them from 0 in each reply."""
+    try:
+        return json.dumps(json.loads(call["function"].get("arguments") or "{}"), sort_keys=True)
+    except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
+        return None
 
 
 class Fingerprints:
@@ -31,7 +41,7 @@ class Fingerprints:
         """It stays the same when a client trims a message, or writes its parts or calls in another way."""
         text = _DETAILS.sub("", words_of(message)) if message.role == "assistant" else words_of(message)
         parts = message.content if isinstance(message.content, list) else []
-        calls = [call.get("id") for call in message.tool_calls or ()]
+        calls = [[call.get("id"), _arguments(call)] for call in message.tool_calls or ()]
         attached = [part for part in parts if "text" not in part]
         return self._keyed(message.role, text.strip(), attached, calls, message.tool_call_id)
 
