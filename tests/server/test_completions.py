@@ -208,3 +208,10 @@ def test_odd_bodies_are_answered_or_refused_and_never_fail_the_server(served):
     ]:
         answer = ana.post("/chat/completions", content=f'{{"messages": [{messages}]{rest}}}')
         assert answer.status_code == status, (messages[:60], answer.text)
+
+
+def test_a_long_system_message_leaves_room_for_the_chat(served, model):
+    chat = served.chat()
+    chat.history = [{"role": "system", "content": "Always be kind and quick. " * 2000}]
+    chat.say("One.")
+    assert chat.say("Two.") == "echo: Two." and "echo: One." in str(model.requests[-1])

@@ -27,7 +27,7 @@ from earmark.models.chat.wrappers import with_tools
 from earmark.stores.server import sent
 from earmark.text.inputs import checked_value
 from earmark.text.messages import calls_of, dumps, text_of
-from earmark.text.tokens import count_tools
+from earmark.text.tokens import count_text, count_tools
 from earmark.types import Json
 from earmark.user import UserMemory, owner_of
 from earmark.web.api.shapes import Message
@@ -110,14 +110,14 @@ class Assistant:
         self._memory, self._database, self._chosen, self._budget = memory, database_of(memory), chosen, budget
         self._secret = secret_of(self._database.backend)
         self._graph = lru_cache(64)(self._new_graph)
-        self._graph("[]")  # A bad budget is named now, and the model learns from the REST API's messages too.
+        self._graph("[]", 0)  # A bad budget is named now, and the model learns from the REST API's messages too.
 
-    def _new_graph(self, described_tools: str) -> CompiledStateGraph[Any, Any, Any, Any]:
-        """A front end's tools can fill the default budget, so they are added to it."""
+    def _new_graph(self, described_tools: str, system_tokens: int) -> CompiledStateGraph[Any, Any, Any, Any]:
+        """A front end's tools and system message can fill the default budget, so they are added to it."""
         tools, budget = _tools(described_tools), self._budget
-        if tools and not (budget or self._chosen.small):
+        if (tools or system_tokens) and not (budget or self._chosen.small):
             usual = ceiling(None, (self._chosen.chat.profile or {}).get("max_input_tokens"))
-            budget = usual + count_tools([*map(convert_to_openai_tool, tools)])
+            budget = usual + system_tokens + count_tools([*map(convert_to_openai_tool, tools)])
         return graph_for(
             self._chosen,
             self._memory,
@@ -132,7 +132,8 @@ class Assistant:
         def prepared() -> tuple[CompiledStateGraph[Any, Any, Any, Any], History, Json]:
             history = History(self._database, owner, Fingerprints(self._secret, owner), chat, asked.history)
             context = {"user_id": user.id, "project": project, "system": asked.system}
-            return self._graph(_described_tools(asked)), history, context
+            system_tokens = count_text(asked.system) // 1000 * 1000  # Rounded, so that few graphs serve all requests.
+            return self._graph(_described_tools(asked), system_tokens), history, context
 
         graph, history, context = await in_worker(prepared)
         async with self._database.locks.ahold(history.lock):
