@@ -5,7 +5,7 @@ by an edit or a regenerate, may come back from the client. Forgetting ends that,
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from earmark.stores.backend import Sql, among
@@ -51,6 +51,12 @@ def add(sql: Sql, thread: ThreadRow, rows: Sequence[tuple[str, str, str, int]]) 
     )
     statement = "DELETE FROM replaced_messages WHERE user_id = ? AND thread = ? AND message_id = ?"
     sql.many(statement, [(thread.user, thread.key, row[2]) for row in rows])
+
+
+def move(sql: Sql, thread: ThreadRow, paths: Iterable[tuple[str, str]]) -> None:
+    """Each pair has an old path and its new one."""
+    statement = "UPDATE sent_messages SET path = ? WHERE user_id = ? AND thread = ? AND path = ?"
+    sql.many(statement, [(new, thread.user, thread.key, old) for old, new in paths])
 
 
 def note_replaced(sql: Sql, thread: ThreadRow, message_ids: Sequence[str]) -> None:

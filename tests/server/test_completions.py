@@ -215,3 +215,16 @@ def test_a_long_system_message_leaves_room_for_the_chat(served, model):
     chat.history = [{"role": "system", "content": "Always be kind and quick. " * 2000}]
     chat.say("One.")
     assert chat.say("Two.") == "echo: Two." and "echo: One." in str(model.requests[-1])
+
+
+@pytest.mark.parametrize("regenerates", [False, True])
+def test_librechat_names_a_chat_only_after_its_first_turn(served, regenerates):
+    for name in ("c1", "c2"):
+        chat = served.chat("new")
+        chat.say("One.")
+        chat.options = {"extra_headers": {"X-Earmark-Chat": name}}
+        if regenerates:
+            chat.back(1).send()
+        chat.say("Oops.")
+        chat.back(2).say(name)
+    assert served.stored() == [["One.", "echo: One.", name, f"echo: {name}"] for name in ("c1", "c2")]

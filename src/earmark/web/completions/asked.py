@@ -15,6 +15,7 @@ from earmark.web.api.key_check import header
 from earmark.web.api.shapes import Message
 
 TASK_MODEL = "earmark-task"
+UNNAMED = "new"  # The id of every chat that has none yet. LibreChat names a chat only after its first turn.
 
 
 class Function(BaseModel):
@@ -101,9 +102,8 @@ def holds_documents(message: Message) -> bool:
 
 
 def chat_of(request: Request) -> str | None:
-    """LibreChat calls every chat "new" until its first reply."""
     chat = header(request, "x-earmark-chat", "x-openwebui-chat-id")
-    return None if chat == "new" else chat
+    return chat or (UNNAMED if "x-earmark-chat" in request.headers else None)
 
 
 def is_temporary(request: Request) -> bool:

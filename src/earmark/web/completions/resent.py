@@ -27,7 +27,7 @@ from earmark.stores.threads import ThreadRow
 from earmark.text.messages import calls_of, not_for_learning
 from earmark.types import Entry
 from earmark.web.api.shapes import Message
-from earmark.web.completions.asked import as_stored, holds_documents, words_of
+from earmark.web.completions.asked import UNNAMED, as_stored, holds_documents, words_of
 from earmark.web.completions.fingerprints import Fingerprints
 
 _CLIENT_ID_PREFIX = "sent-"  # Begins the id of each message that came from a client.
@@ -57,19 +57,23 @@ class History:
     def __init__(
         self, database: Database, owner: str, prints: Fingerprints, chat: str | None, messages: Sequence[Message]
     ) -> None:
-        self._database, self._owner, self._prints, self._chat = database, owner, prints, chat
+        self._database, self._owner, self._prints = database, owner, prints
+        self._root, self._chat = chat, None if chat == UNNAMED else chat
         # A client that ends on a reply wants it continued, and will send both halves back as one.
         self._unfinished_reply = messages[-1] if messages[-1].role == "assistant" else None
         self._messages = [_GO_ON, *messages, *([_GO_ON] if self._unfinished_reply else [])]
         self._digests = ["", *map(prints.digest, self._messages[1:])]
         self._paths = prints.paths(chat, self._digests[1:])
         self._last = len(self._messages) - 1
-        self.lock = f"chat:{self._paths[0 if chat else 1]}"  # To be held from `place` to `note_reply`.
+        self.lock = f"chat:{self._paths[0 if self._chat else 1]}"  # To be held from `place` to `note_reply`.
 
     def place(self, *, retry: bool, client_tools: Collection[str]) -> Placed:
         """Make a thread end as the client's history does."""
         with self._database.backend.write(self._owner) as sql:
             known = sent.by_path(sql, self._owner, self._paths)
+            if self._chat and not known[self._paths[0]]:
+                self._name_chat(sql)
+                known = sent.by_path(sql, self._owner, self._paths)
             number, anchor = self._anchor(sql, known)
             if anchor is None:
                 return self._store(sql, None, 0, [], known)
@@ -94,9 +98,18 @@ class History:
             reply = reply.model_copy(update={"content": words_of(self._unfinished_reply) + words_of(reply)})
             digests = digests[:-2]
         digest = self._prints.digest(reply)
-        path = self._prints.paths(self._chat, [*digests, digest])[-1]
+        path = self._prints.paths(self._root, [*digests, digest])[-1]
         with self._database.backend.write(self._owner) as sql:
             sent.add(sql, thread, [(path, digest, message_id, 1)])
+
+    def _name_chat(self, sql: Sql) -> None:
+        """If the chat had its first turn before it had an id, that thread becomes its own."""
+        unnamed = self._prints.paths(UNNAMED, self._digests[1:3])[1:]
+        known = sent.by_path(sql, self._owner, unnamed)
+        if row := _stored([row for path in reversed(unnamed) for row in known[path]]):
+            thread = owned(sql, self._owner, row.thread_id)
+            sent.move(sql, thread, zip(unnamed, self._paths[1:], strict=False))
+            sent.add(sql, thread, [(self._paths[0], "", "", 0)])
 
     def _anchor(self, sql: Sql, known: dict[str, list[Sent]]) -> tuple[int, Sent | None]:
         """The anchor's number and row. With number 0, the row is the chat's own, if it has a thread."""
