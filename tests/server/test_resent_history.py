@@ -221,3 +221,18 @@ def test_a_call_is_not_taken_for_another_with_the_same_id(served, model):
         ]
         chat.send()
         assert city in str(model.requests[-1]["messages"][-2])
+
+
+@with_or_without_id
+def test_a_message_that_is_stored_again_keeps_its_age(served, model, chat_id):
+    """As when an earlier reply is edited, and all that follows moves to a new branch."""
+    ana, chat = served.memory.user("ana"), served.chat(chat_id)
+    model.script("Hello.", "Fine.", "Good.")
+    for text in ("Hi", "I live in Quixbarrow.", "pref: format=table"):
+        chat.say(text)
+    ana.remove_fact(ana.facts()[0].id)
+    served.chat("other").say("pref: format=prose")
+    chat.history[1]["content"] = "Edited."
+    chat.say("Two.")
+    assert ana.preferences()["format"].value == "prose" and ana.facts() == []
+    assert "Quixbarrow" not in ana.context("Do I live in Quixbarrow?")

@@ -175,7 +175,7 @@ class Assistant:
             role = "user" if quoted[1] == "USER" else "assistant"
             digest = Fingerprints(self._secret, owner).digest(Message(role=cast(Any, role), content=quoted[2]))
             rows = sent.by_digest(sql, owner, [digest])[digest]
-            if copy := next((stored_copy(sql, owner, row) for row in rows if row.position is not None), None):
+            if copy := next((stored_copy(sql, owner, row).message for row in rows if row.position is not None), None):
                 return f"{quoted[1]}: {text_of(copy)}" if is_blanked(copy) else quoted[0]
             return "" if rows and not any(row.replaced for row in rows) else quoted[0]
 

@@ -8,7 +8,7 @@ A message that was seen before is taken from the database, never from the client
 """
 
 from collections.abc import Collection, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import dropwhile
 from typing import NamedTuple
 from uuid import uuid4
@@ -19,7 +19,8 @@ from earmark.database import Database, owned
 from earmark.errors import BusyError, UsageError
 from earmark.history import changes, edits, returning
 from earmark.history.redact import would_restore
-from earmark.stores import journal, transcript
+from earmark.learning import intake
+from earmark.stores import journal, queue, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.server import sent
 from earmark.stores.server.sent import Sent
@@ -41,14 +42,20 @@ class Placed(NamedTuple):
     reply: BaseMessage | None = None  # The answer that a retried request was given the first time.
 
 
+class _ToStore(NamedTuple):
+    message: BaseMessage
+    learn: bool  # Whether it has yet to be learned from.
+    time: datetime | None  # When it was first stored, if this is a copy.
+
+
 def is_blanked(message: BaseMessage) -> bool:
     """Whether a forget has left a blank in it."""
     return would_restore(message, message)
 
 
-def stored_copy(sql: Sql, owner: str, row: Sent) -> BaseMessage:
+def stored_copy(sql: Sql, owner: str, row: Sent) -> Entry:
     assert row.position is not None
-    return transcript.at(sql, owned(sql, owner, row.thread_id), row.position).message
+    return transcript.at(sql, owned(sql, owner, row.thread_id), row.position)
 
 
 class History:
@@ -155,32 +162,41 @@ class History:
         new = self._to_store(sql, anchor, being_replaced, known)
         if replaced:
             self._take_back(sql, thread, replaced)
-        for number, (message, learn) in new.items():
+        now, created = self._database.now(), thread.created
+        for number, (message, learn, time) in new.items():
             message.id = _CLIENT_ID_PREFIX + self._paths[number]
-            edits.add_new(self._database, sql, thread, [(message, None)], learn=learn, resent=number < self._last)
-        sent.add(sql, thread, [(self._paths[at], self._digests[at], str(new[at][0].id), 0) for at in new])
-        last = new[self._last][0] if new else None
+            (entry,) = edits.append(self._database, sql, thread, [(message, time or now)], lasting=True)
+            if learn:
+                intake.take_in(self._database, sql, thread, entry, late=bool(time), resent=number < self._last)
+            elif message.type == "human":
+                queue.add_read(sql, thread, [entry.position])
+        if thread.created < created:  # A branch is younger than the messages that it copies.
+            thread.created = created
+            threads.save(sql, thread)
+        sent.add(sql, thread, [(self._paths[at], self._digests[at], str(new[at].message.id), 0) for at in new])
+        last = new[self._last].message if new else None
         return Placed(thread, last if last and last.type == "human" else None)
 
     def _to_store(
         self, sql: Sql, anchor: int, being_replaced: set[tuple[str, int]], known: dict[str, list[Sent]]
-    ) -> dict[int, tuple[BaseMessage, bool]]:
-        """The messages after the anchor that may be stored, each with whether it has yet to be learned from."""
+    ) -> dict[int, _ToStore]:
+        """The messages after the anchor that may be stored."""
         found, numbers = {}, range(anchor + 1, self._last + 1)
         by_digest = sent.by_digest(sql, self._owner, self._digests[anchor + 1 :])
         question = _stored(known[self._paths[anchor]]) if self._messages[anchor].role == "user" else None
         # Whether the latest question was deleted or blanked. A reply to it could repeat what has gone.
-        is_lost = question is not None and is_blanked(stored_copy(sql, self._owner, question))
+        is_lost = question is not None and is_blanked(stored_copy(sql, self._owner, question).message)
         for number in numbers:
             given, is_last = self._messages[number], number == self._last
             rows = [*known[self._paths[number]], *by_digest[self._digests[number]]]
             leaving = [row for row in rows if (row.thread_id, row.position) in being_replaced]
             if is_last and len(numbers) == 1 and not (leaving or known[self._paths[number]]):
                 rows = []  # It is said anew, though the words are the same.
-            message, learn = None, True
+            message, learn, time = None, True, None
             if row := _stored([*leaving, *rows]):
-                message = stored_copy(sql, self._owner, row)
+                copy = stored_copy(sql, self._owner, row)
                 is_new_turn = is_last and (self._last == 1 or not known[self._paths[number]])
+                message, time = copy.message, None if is_new_turn else copy.time
                 learn = bool(leaving or is_new_turn) and not is_blanked(message)
             elif any(row.replaced for row in rows) or not (rows or (is_lost and given.role == "assistant")):
                 message = as_stored(given)  # A reply that was never stored is taken only if its question was.
@@ -193,7 +209,7 @@ class History:
                 is_lost = message is None or is_blanked(message)
             if message:
                 is_users = given is not _GO_ON and not holds_documents(given)
-                found[number] = message if is_users else not_for_learning(message), learn
+                found[number] = _ToStore(message if is_users else not_for_learning(message), learn, time)
         return found
 
     def _take_back(self, sql: Sql, thread: ThreadRow, entries: list[Entry]) -> None:
