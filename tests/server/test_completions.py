@@ -228,3 +228,19 @@ def test_librechat_names_a_chat_only_after_its_first_turn(served, regenerates):
         chat.say("Oops.")
         chat.back(2).say(name)
     assert served.stored() == [["One.", "echo: One.", name, f"echo: {name}"] for name in ("c1", "c2")]
+
+
+@pytest.mark.parametrize("is_said_anew", [False, True])
+def test_a_tools_results_lose_forgotten_text_only_if_the_call_has(served, model, is_said_anew):
+    chat, ana = served.chat(tools=[tool("weather")]), served.memory.user("ana")
+    if is_said_anew:
+        ana.forget("Quixbarrow")
+    model.script(Reply(tool_calls=(("weather", {"city": "Quixbarrow"}),) * 2))
+    chat.say("Weather in Quixbarrow?")
+    if not is_said_anew:
+        ana.forget("Quixbarrow")
+    asked = chat.history[-1]["tool_calls"]
+    chat.history += [{"role": "tool", "tool_call_id": each["id"], "content": "Rain in Quixbarrow"} for each in asked]
+    chat.send()
+    results = [each["content"] for each in model.requests[-1]["messages"] if each["role"] == "tool"]
+    assert results == ["Rain in Quixbarrow" if is_said_anew else "Rain in [forgotten]"] * 2

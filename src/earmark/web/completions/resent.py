@@ -183,9 +183,11 @@ class History:
         """The messages after the anchor that may be stored."""
         found, numbers = {}, range(anchor + 1, self._last + 1)
         by_digest = sent.by_digest(sql, self._owner, self._digests[anchor + 1 :])
-        question = _stored(known[self._paths[anchor]]) if self._messages[anchor].role == "user" else None
+        anchor_row = _stored(known[self._paths[anchor]])
+        is_anchor_blanked = anchor_row is not None and is_blanked(stored_copy(sql, self._owner, anchor_row).message)
         # Whether the latest question was deleted or blanked. A reply to it could repeat what has gone.
-        is_lost = question is not None and is_blanked(stored_copy(sql, self._owner, question).message)
+        is_lost = is_anchor_blanked and self._messages[anchor].role == "user"
+        are_new_results = not is_anchor_blanked and all(self._messages[number].role == "tool" for number in numbers)
         for number in numbers:
             given, is_last = self._messages[number], number == self._last
             rows = [*known[self._paths[number]], *by_digest[self._digests[number]]]
@@ -200,7 +202,8 @@ class History:
                 learn = bool(leaving or is_new_turn) and not is_blanked(message)
             elif any(row.replaced for row in rows) or not (rows or (is_lost and given.role == "assistant")):
                 message = as_stored(given)  # A reply that was never stored is taken only if its question was.
-                message = message if is_last else returning.without_forgotten(sql, self._owner, [message])[0]
+                if not (are_new_results or (is_last and given.role == "user")):
+                    (message,) = returning.without_forgotten(sql, self._owner, [message])
             elif is_last:
                 if known[self._paths[number]] and (self._chat or self._last > 1):
                     raise UsageError("this message was deleted from memory: send it as a new message, if you mean it")
