@@ -115,6 +115,20 @@ def test_continue_adds_to_the_reply(served, model):
     assert [*stored[:2], *stored[3:]] == ["A story.", "Once upon", " a time.", *turns("Thanks.")]
 
 
+@on_sqlite
+def test_a_reply_that_was_continued_is_one_reply(served, model):
+    chat = served.chat()
+    model.script("Once upon", " a time.")
+    chat.say("A story.")
+    chat.send()
+    chat.history[1:] = [{"role": "assistant", "content": "Once upon a time."}]
+    clone = served.chat("c2")
+    clone.history = [*chat.history]
+    clone.say("Thanks.")
+    chat.back(1).send()
+    assert served.stored() == [turns("A story."), ["A story.", "Once upon a time.", *turns("Thanks.")]]
+
+
 def test_a_retry_gets_the_first_answer_even_while_that_is_being_made(served, model):
     chat = served.chat()
     chat.say("One.")

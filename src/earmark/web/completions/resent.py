@@ -25,7 +25,7 @@ from earmark.stores.backend import Sql
 from earmark.stores.server import sent
 from earmark.stores.server.sent import Sent
 from earmark.stores.threads import ThreadRow
-from earmark.text.messages import calls_of, not_for_learning
+from earmark.text.messages import calls_of, not_for_learning, text_of
 from earmark.types import Entry
 from earmark.web.api.shapes import Message
 from earmark.web.completions.asked import UNNAMED, as_stored, holds_documents, words_of
@@ -87,7 +87,7 @@ class History:
             thread = owned(sql, self._owner, anchor.thread_id)
             start = -1 if anchor.position is None else anchor.position
             own, later = transcript.between(sql, thread, start, start + 1), self._after(sql, thread, start)
-            turns = [each for each in later if each.message.type == "human"]
+            turns = [each for each in later if each.message.type == "human" and each.message.content != _GO_ON.content]
             replies = [each.message for each in later if _is_for_client(each.message, client_tools)]
             if retry and number == self._last and replies and not turns:
                 return Placed(thread, reply=replies[-1])
@@ -199,6 +199,8 @@ class History:
                 copy = stored_copy(sql, self._owner, row)
                 is_new_turn = is_last and (self._last == 1 or not known[self._paths[number]])
                 message, time = copy.message, None if is_new_turn else copy.time
+                if _is_only_the_end(message, given):
+                    (message,) = returning.without_forgotten(sql, self._owner, [as_stored(given)])
                 learn = bool(leaving or is_new_turn) and not is_blanked(message)
             elif any(row.replaced for row in rows) or not (rows or (is_lost and given.role == "assistant")):
                 message = as_stored(given)  # A reply that was never stored is taken only if its question was.
@@ -238,6 +240,12 @@ def _begin_anew(sql: Sql, thread: ThreadRow, position: int) -> None:
 
 def _stored(rows: Sequence[Sent]) -> Sent | None:
     return next((row for row in rows if row.position is not None), None)
+
+
+def _is_only_the_end(stored: BaseMessage, given: Message) -> bool:
+    """A reply that was continued, or had words before a search, is one message to the client and several here."""
+    end, whole = text_of(stored).strip(), words_of(given).strip()
+    return stored.type == "ai" and end != whole and whole.endswith(end) and not is_blanked(stored)
 
 
 def _is_from_client(entry: Entry) -> bool:
