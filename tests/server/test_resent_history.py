@@ -250,3 +250,13 @@ def test_a_message_that_is_stored_again_keeps_its_age(served, model, chat_id):
     chat.say("Two.")
     assert ana.preferences()["format"].value == "prose" and ana.facts() == []
     assert "Quixbarrow" not in ana.context("Do I live in Quixbarrow?")
+
+
+@on_sqlite
+@with_or_without_id
+def test_histories_that_only_end_alike_are_not_mixed(served, model, chat_id):
+    for text in ("The first report.", "The second report."):
+        chat = served.chat(chat_id)
+        chat.history = [{"role": "user", "content": text}, {"role": "assistant", "content": "I have read it."}]
+        chat.say("Sum it up.")
+        assert model.requests[-1]["messages"][1]["content"].endswith(text)

@@ -125,14 +125,19 @@ class History:
                 return number, row
         chat = next((row for row in known[self._paths[0]] if row.thread_id), None)
         if self._last > 2 and (chat or not self._chat):
-            # A client that drops its oldest messages is known by a reply of ours, and the message before that.
-            rows = sent.by_digest(sql, self._owner, self._digests)
-            for number in range(self._last, 1, -1):
-                before = {row.thread_id for row in rows[self._digests[number - 1]] if row.position is not None}
-                before &= {chat.thread_id} if chat else before
-                if row := _stored([each for each in rows[self._digests[number]] if each.thread_id in before]):
-                    return number, row
+            return self._anchor_of_excerpt(sql, chat) or (0, chat)
         return 0, chat
+
+    def _anchor_of_excerpt(self, sql: Sql, chat: Sent | None) -> tuple[int, Sent] | None:
+        """For a client that drops its oldest messages. One thread must have all that it sends, up to the anchor."""
+        rows, found = sent.by_digest(sql, self._owner, self._digests[1:]), None
+        holders = {row.thread_id for row in ([chat] if chat else rows[self._digests[1]])}
+        for number, digest in enumerate(self._digests[1:], 1):
+            held = [row for row in rows[digest] if row.thread_id in holders]
+            holders = {row.thread_id for row in held}
+            if number > 1 and (row := _stored(held)):
+                found = number, row
+        return found
 
     @staticmethod
     def _after(sql: Sql, thread: ThreadRow, position: int) -> list[Entry]:
