@@ -244,3 +244,30 @@ def test_a_tools_results_lose_forgotten_text_only_if_the_call_has(served, model,
     chat.send()
     results = [each["content"] for each in model.requests[-1]["messages"] if each["role"] == "tool"]
     assert results == ["Rain in Quixbarrow" if is_said_anew else "Rain in [forgotten]"] * 2
+
+
+def say_with_documents(chat, text, documents=DOCUMENTS):
+    """Open WebUI's own history has only the user's words."""
+    chat.say(documents + text)
+    chat.history[-2]["content"] = text
+
+
+@pytest.mark.parametrize("chat_id", ["c1", None])
+def test_a_message_is_the_same_with_or_without_open_webuis_documents(served, model, chat_id):
+    chat, ana = served.chat(chat_id), served.memory.user("ana")
+    model.script("First.", "Second.", "Again.")
+    say_with_documents(chat, "I live in Oslo.")
+    say_with_documents(chat, "Where is Quixbarrow?")
+    ana.forget("Quixbarrow")
+    say_with_documents(chat.back(2), "Where is Quixbarrow?", DOCUMENTS.replace("Atlantis", "Lemuria"))
+    assert "Lemuria" in str(model.requests[-1]) and "Quixbarrow" not in str(model.requests[-1])
+    chat.say("Thanks.")
+    assert served.stored() == [
+        ["I live in Oslo.", "First.", "Where is [forgotten]?", "Again.", "Thanks.", "echo: Thanks."]
+    ]
+    assert [each.text for each in ana.facts()] == ["I live in Oslo."]
+
+    say_with_documents(chat, "I keep bees.")
+    ana.delete_thread(ana.threads()[0].id)
+    chat.say("Hello.")
+    assert served.stored() == [["Hello.", "echo: Hello."]]

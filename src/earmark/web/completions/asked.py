@@ -95,10 +95,14 @@ def words_of(message: Message) -> str:
     return message.content or ""
 
 
-def holds_documents(message: Message) -> bool:
-    """Open WebUI puts retrieved documents before the user's words, in one message."""
-    text = words_of(message)
+def holds_documents(text: str) -> bool:
+    """Open WebUI puts retrieved documents before the user's words, in one message, for that turn alone."""
     return text.startswith("### Task:") and "</context>" in text and not text.rstrip().endswith("</chat_history>")
+
+
+def without_documents(text: str) -> str:
+    """Some of its templates also quote the user's words."""
+    return text.rpartition("</context>")[2].rpartition("</user_query>")[2] if holds_documents(text) else text
 
 
 def chat_of(request: Request) -> str | None:
@@ -116,6 +120,6 @@ def is_task(request: Request, asked: ChatRequest) -> bool:
         return True
     if request.headers.get("x-earmark-task") == "" or len(asked.history) > 1:
         return False
-    text = words_of(only := asked.history[0])
-    by_open_webui = text.startswith("### Task:") and not asked.stream and not holds_documents(only)
+    text = words_of(asked.history[0])
+    by_open_webui = text.startswith("### Task:") and not asked.stream and not holds_documents(text)
     return by_open_webui or "5-word-or-less title" in text

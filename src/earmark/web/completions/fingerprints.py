@@ -11,7 +11,7 @@ from earmark.stores.backend import Backend
 from earmark.text.messages import dumps
 from earmark.types import Json
 from earmark.web.api.shapes import Message
-from earmark.web.completions.asked import words_of
+from earmark.web.completions.asked import without_documents, words_of
 
 # Open WebUI keeps a reply's reasoning and tool calls in these, and may or may not send them back.
 _DETAILS = re.compile(r"<details\b[^<>]*>(?:(?!<details\b).)*?</details>", re.DOTALL)
@@ -38,8 +38,12 @@ class Fingerprints:
         return hashlib.blake2b(dumps([self._owner, *parts]).encode(), key=self._secret, digest_size=16).hexdigest()
 
     def digest(self, message: Message) -> str:
-        """It stays the same when a client trims a message, or writes its parts or calls in another way."""
-        text = _DETAILS.sub("", words_of(message)) if message.role == "assistant" else words_of(message)
+        """It stays the same when a client trims a message, adds documents, or respells its parts or calls."""
+        text = words_of(message)
+        if message.role == "assistant":
+            text = _DETAILS.sub("", text)
+        elif message.role == "user":
+            text = without_documents(text).strip() or text
         parts = message.content if isinstance(message.content, list) else []
         calls = [[call.get("id"), _arguments(call)] for call in message.tool_calls or ()]
         attached = [part for part in parts if "text" not in part]

@@ -93,7 +93,9 @@ class History:
                 return Placed(thread, reply=replies[-1])
             if not self._may_replace(number, own, turns, known):
                 return self._store(sql, None, 0, [], known)
-            if not (turns or replies):
+            if changed := self._with_other_documents(sql, thread, number, known):
+                number, later = changed
+            elif not (turns or replies):
                 later = []  # A turn that failed goes on, so that its tools do not run twice.
             elif number == self._last and own[0].message.type == "human":
                 _begin_anew(sql, thread, start)
@@ -157,6 +159,18 @@ class History:
         is_sure = any(sum(row.replies for row in known[path]) == 1 for path in self._paths[: number + 1])
         return is_sure and len(turns) == 1 and number == self._last - 1
 
+    def _with_other_documents(
+        self, sql: Sql, thread: ThreadRow, anchor: int, known: dict[str, list[Sent]]
+    ) -> tuple[int, list[Entry]] | None:
+        """If the anchor's turn now has other documents, or none: the anchor before it, and what to take back."""
+        number = next((at for at in range(anchor, 0, -1) if self._messages[at].role == "user"), 0)
+        row = _stored([each for each in known[self._paths[number]] if each.thread_id == thread.id])
+        if row is None or row.position is None:
+            return None
+        if not _has_other_documents(transcript.at(sql, thread, row.position).message, self._messages[number]):
+            return None
+        return number - 1, transcript.between(sql, thread, row.position, thread.size)
+
     def _store(
         self, sql: Sql, thread: ThreadRow | None, anchor: int, replaced: list[Entry], known: dict[str, list[Sent]]
     ) -> Placed:
@@ -204,9 +218,9 @@ class History:
                 copy = stored_copy(sql, self._owner, row)
                 is_new_turn = is_last and (self._last == 1 or not known[self._paths[number]])
                 message, time = copy.message, None if is_new_turn else copy.time
-                if _is_only_the_end(message, given):
+                if is_outdated := _is_only_the_end(message, given) or _has_other_documents(message, given):
                     (message,) = returning.without_forgotten(sql, self._owner, [as_stored(given)])
-                learn = bool(leaving or is_new_turn) and not is_blanked(message)
+                learn = bool(leaving or is_new_turn or is_outdated) and not is_blanked(message)
             elif any(row.replaced for row in rows) or not (rows or (is_lost and given.role == "assistant")):
                 message = as_stored(given)  # A reply that was never stored is taken only if its question was.
                 if not (are_new_results or (is_last and given.role == "user")):
@@ -218,7 +232,7 @@ class History:
             if given.role == "user":
                 is_lost = message is None or is_blanked(message)
             if message:
-                is_users = given is not _GO_ON and not holds_documents(given)
+                is_users = given is not _GO_ON and not holds_documents(words_of(given))
                 found[number] = _ToStore(message if is_users else not_for_learning(message), learn, time)
         return found
 
@@ -251,6 +265,11 @@ def _is_only_the_end(stored: BaseMessage, given: Message) -> bool:
     """A reply that was continued, or had words before a search, is one message to the client and several here."""
     end, whole = text_of(stored).strip(), words_of(given).strip()
     return stored.type == "ai" and end != whole and whole.endswith(end) and not is_blanked(stored)
+
+
+def _has_other_documents(stored: BaseMessage, given: Message) -> bool:
+    texts = {text_of(stored).strip(), words_of(given).strip()}
+    return stored.type == "human" and len(texts) > 1 and any(map(holds_documents, texts))
 
 
 def _is_from_client(entry: Entry) -> bool:
