@@ -271,3 +271,14 @@ def test_a_message_is_the_same_with_or_without_open_webuis_documents(served, mod
     ana.delete_thread(ana.threads()[0].id)
     chat.say("Hello.")
     assert served.stored() == [["Hello.", "echo: Hello."]]
+
+
+def test_no_request_for_a_title_brings_forgotten_text_to_the_model(served, model):
+    client = served.client()
+    served.memory.user("ana").forget("Quixbarrow")
+    ask(client, TASK.format("title", "I live in Quixbarrow."))
+    ask(client, "Provide a concise, 5-word-or-less title for the conversation.\nUser: I live in Quixbarrow.")
+    assert len(model.requests) == 2 and "Quixbarrow" not in str(model.requests)
+    # A web search is planned before its turn, so its message is being said now.
+    ask(client, "### Task:\nGenerate queries.\n<chat_history>\nUSER: Is it wet in Quixbarrow?\n</chat_history>")
+    assert "Quixbarrow" in str(model.requests[-1])

@@ -18,6 +18,7 @@ from earmark.context.budget import ceiling
 from earmark.context.pairing import UNPARSED
 from earmark.errors import ModelError
 from earmark.graph.configured import graph_for
+from earmark.history import returning
 from earmark.memory import Memory, database_of
 from earmark.models.chat.adapting import for_one_call
 from earmark.models.chat.choose import ChosenModel
@@ -31,7 +32,7 @@ from earmark.text.tokens import count_text, count_tools
 from earmark.types import Json
 from earmark.user import UserMemory, owner_of
 from earmark.web.api.shapes import Message
-from earmark.web.completions.asked import ChatRequest, as_stored, words_of
+from earmark.web.completions.asked import ChatRequest, as_stored
 from earmark.web.completions.fingerprints import Fingerprints, secret_of
 from earmark.web.completions.resent import History, is_blanked, stored_copy
 from earmark.workers import in_worker
@@ -153,8 +154,8 @@ class Assistant:
         """For a temporary chat, or a front end's own task, such as a title. Nothing is recalled or stored."""
         asked, chat = reply.asked, self._chosen.chat
         messages = [*([SystemMessage(asked.system)] if asked.system else []), *map(as_stored, asked.history)]
-        if is_task and "</chat_history>" in (text := words_of(asked.history[-1])):
-            messages[-1] = HumanMessage(await in_worker(self._without_forgotten, owner_of(user), text))
+        if is_task:
+            messages = await in_worker(self._without_forgotten, owner_of(user), messages)
         tools = [] if self._chosen.small else _tools(_described_tools(asked))
         model = with_tools(for_one_call(chat), tools) if tools else for_one_call(chat)
         whole = AIMessageChunk(content="")
@@ -170,17 +171,27 @@ class Assistant:
             raise ModelError(describe_failure(error, chat)) from error
         await reply.add(whole)
 
-    def _without_forgotten(self, owner: str, text: str) -> str:
+    def _without_forgotten(self, owner: str, messages: list[BaseMessage]) -> list[BaseMessage]:
+        """A task quotes the client's copy of the chat."""
+
         def as_kept(quoted: re.Match[str]) -> str:
-            role = "user" if quoted[1] == "USER" else "assistant"
-            digest = Fingerprints(self._secret, owner).digest(Message(role=cast(Any, role), content=quoted[2]))
+            said = Message(role="user" if quoted[1] == "USER" else "assistant", content=quoted[2])
+            digest = Fingerprints(self._secret, owner).digest(said)
             rows = sent.by_digest(sql, owner, [digest])[digest]
             if copy := next((stored_copy(sql, owner, row).message for row in rows if row.position is not None), None):
                 return f"{quoted[1]}: {text_of(copy)}" if is_blanked(copy) else quoted[0]
-            return "" if rows and not any(row.replaced for row in rows) else quoted[0]
+            if rows and not any(row.replaced for row in rows):
+                return ""
+            if said.role == "user" and quoted.string.startswith("\n</chat_history>", quoted.end()):
+                return quoted[0]  # It is being said now: a web search is planned before its turn.
+            return text_of(returning.without_forgotten(sql, owner, [HumanMessage(quoted[0])])[0])
 
         with self._database.backend.read() as sql:
-            return _QUOTED.sub(as_kept, text)
+            *earlier, last = messages
+            if "</chat_history>" not in text_of(last) or not _QUOTED.search(text_of(last)):
+                return returning.without_forgotten(sql, owner, messages)
+            quoting = HumanMessage(_QUOTED.sub(as_kept, text_of(last)))
+            return [*returning.without_forgotten(sql, owner, earlier), quoting]
 
 
 async def _follow(events: AsyncGenerator[tuple[str, Any], None], reply: Reply) -> None:
