@@ -203,6 +203,7 @@ def test_odd_bodies_are_answered_or_refused_and_never_fail_the_server(served):
         ('{"role": "user", "content": [{"type": "x", "x": ' + deep + "}]}", "", 400),
         (user, ', "tools": [{"function": {"name": "f", "parameters": {"x": ' + deep + "}}}]", 400),
         (user, ', "tools": [{"function": {"name": "f"}}]', 200),
+        (user, ', "tools": [{"function": {"name": "f", "parameters": {"items": {"$ref": "#/missing"}}}}]', 400),
         (reply % '{"function": 1}' + ", " + user, "", 400),
         (reply % '{"id": "x", "function": {"name": "f", "arguments": ""}}' + ", " + user, "", 200),
     ]:

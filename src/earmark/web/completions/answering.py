@@ -16,7 +16,7 @@ from langgraph.types import interrupt
 
 from earmark.context.budget import ceiling
 from earmark.context.pairing import UNPARSED
-from earmark.errors import ModelError
+from earmark.errors import ModelError, UsageError
 from earmark.graph.configured import graph_for
 from earmark.history import returning
 from earmark.memory import Memory, database_of
@@ -100,10 +100,16 @@ def _described_tools(asked: ChatRequest) -> str:
 
 def _tools(described: str) -> list[StructuredTool]:
     nothing: Json = {"type": "object", "properties": {}}
-    return [
+    tools = [
         StructuredTool(name=name, description=text or "", args_schema=schema or nothing, coroutine=_leave_to_client)
         for name, text, schema in json.loads(described)
     ]
+    for tool in tools:
+        try:
+            convert_to_openai_tool(tool)
+        except (LookupError, ValueError, TypeError, AttributeError):
+            raise UsageError(f"the schema of the tool {tool.name!r} is not valid: check each $ref in it") from None
+    return tools
 
 
 class Assistant:
