@@ -283,3 +283,8 @@ def test_no_request_for_a_title_brings_forgotten_text_to_the_model(served, model
     # A web search is planned before its turn, so its message is being said now.
     ask(client, "### Task:\nGenerate queries.\n<chat_history>\nUSER: Is it wet in Quixbarrow?\n</chat_history>")
     assert "Quixbarrow" in str(model.requests[-1])
+
+
+def test_a_body_that_is_not_marked_as_json_is_told_so(served):
+    answer = served.caller().post("/chat/completions", content='{"messages": [{"role": "user", "content": "Hi"}]}')
+    assert answer.status_code == 400 and "Content-Type" in answer.text

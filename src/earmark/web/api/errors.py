@@ -23,6 +23,8 @@ def described(error: Exception) -> tuple[int, Json]:
     elif isinstance(error, RequestValidationError):
         first = error.errors()[0]
         status, text = 400, f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        if isinstance(error.body, bytes):
+            text = "the body must be JSON: send the header Content-Type: application/json"
     elif isinstance(error, AccessError):  # Whose it is, is not the caller's business.
         status, text = 404, "you have no such thread here, and cannot use its id: check the project, or use another id"
     elif isinstance(error, EarmarkError):
