@@ -260,3 +260,13 @@ def test_histories_that_only_end_alike_are_not_mixed(served, model, chat_id):
         chat.history = [{"role": "user", "content": text}, {"role": "assistant", "content": "I have read it."}]
         chat.say("Sum it up.")
         assert model.requests[-1]["messages"][1]["content"].endswith(text)
+
+
+@on_sqlite
+@with_or_without_id
+def test_words_that_are_said_again_in_a_history_cut_short_are_a_new_turn(served, chat_id):
+    chat, texts = served.chat(chat_id), ("One.", "Yes.", "Three.", "Four.", "Yes.", "Six.")
+    for text in texts:
+        chat.say(text)
+        chat.history = chat.history[-4:]
+    assert served.stored() == [turns(*texts)]

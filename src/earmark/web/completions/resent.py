@@ -131,14 +131,18 @@ class History:
         return 0, chat
 
     def _anchor_of_excerpt(self, sql: Sql, chat: Sent | None) -> tuple[int, Sent] | None:
-        """For a client that drops its oldest messages. One thread must have all that it sends, up to the anchor."""
+        """For a client that drops its oldest messages. One thread must have all the rest, in order, up to there."""
         rows, found = sent.by_digest(sql, self._owner, self._digests[1:]), None
-        holders = {row.thread_id for row in ([chat] if chat else rows[self._digests[1]])}
+        # For each thread that has all the messages so far, the first position where the next can be.
+        ahead = {row.thread_id: 0 for row in ([chat] if chat else rows[self._digests[1]])}
         for number, digest in enumerate(self._digests[1:], 1):
-            held = [row for row in rows[digest] if row.thread_id in holders]
-            holders = {row.thread_id for row in held}
-            if number > 1 and (row := _stored(held)):
-                found = number, row
+            held = [row for row in rows[digest] if row.thread_id in ahead and not row.replaced]
+            stored = [row for row in held if row.position is not None and row.position >= ahead[row.thread_id]]
+            stored.sort(key=lambda row: row.position or 0, reverse=True)
+            ahead = {row.thread_id: ahead[row.thread_id] for row in held if row.position is None}
+            ahead |= {row.thread_id: (row.position or 0) + 1 for row in stored}
+            if number > 1 and stored:
+                found = number, stored[0]
         return found
 
     @staticmethod
