@@ -288,3 +288,17 @@ def test_no_request_for_a_title_brings_forgotten_text_to_the_model(served, model
 def test_a_body_that_is_not_marked_as_json_is_told_so(served):
     answer = served.caller().post("/chat/completions", content='{"messages": [{"role": "user", "content": "Hi"}]}')
     assert answer.status_code == 400 and "Content-Type" in answer.text
+
+
+@pytest.mark.parametrize("take_back", ["undo", "delete_thread"])
+def test_a_result_is_refused_if_its_call_was_deleted_meanwhile(served, model, take_back):
+    chat, ana = served.chat("c1", tools=[tool("weather")]), served.memory.user("ana")
+    chat.say("One.")
+    model.script(calls("weather", city="Quixbarrow"))
+    chat.say("Weather?")
+    getattr(ana, take_back)(ana.threads()[0].id)
+    call = chat.history[-1]["tool_calls"][0]
+    chat.history.append({"role": "tool", "tool_call_id": call["id"], "content": "Rain in Quixbarrow."})
+    with pytest.raises(openai.BadRequestError, match="deleted"):
+        chat.send()
+    assert "Quixbarrow" not in str(served.stored())

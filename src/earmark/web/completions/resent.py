@@ -13,7 +13,7 @@ from itertools import dropwhile
 from typing import NamedTuple
 from uuid import uuid4
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, ToolMessage
 
 from earmark.database import Database, owned
 from earmark.errors import BusyError, UsageError
@@ -198,6 +198,8 @@ class History:
             threads.save(sql, thread)
         sent.add(sql, thread, [(self._paths[at], self._digests[at], str(new[at].message.id), 0) for at in new])
         last = new[self._last].message if new else None
+        if isinstance(last, ToolMessage):
+            _check_is_called_for(sql, thread, last)
         return Placed(thread, last if last and last.type == "human" else None)
 
     def _to_store(
@@ -259,6 +261,12 @@ def _begin_anew(sql: Sql, thread: ThreadRow, position: int) -> None:
     """Drop a turn's receipt, summary and notes. Its message stays, or it would count as said again, and later."""
     journal.cut_receipts(sql, thread, position)
     edits.set_journal(sql, thread, changes.rewound(journal.changes(sql, thread), position, keep_manual=True))
+
+
+def _check_is_called_for(sql: Sql, thread: ThreadRow, result: ToolMessage) -> None:
+    reply = transcript.last_before(sql, thread, "assistant", thread.size)
+    if not (reply and any(call["id"] == result.tool_call_id for call in calls_of(reply.message))):
+        raise UsageError("the call that this tool result answers is missing or was deleted: send a new message")
 
 
 def _stored(rows: Sequence[Sent]) -> Sent | None:
