@@ -113,3 +113,17 @@ def test_mcp_is_behind_the_same_keys(served, mode):
     asyncio.run(call("ana", "remember", text="I keep bees."))
     assert [each.text for each in served.memory.user("ana").facts()] == ["I keep bees."]
     assert "bees" not in asyncio.run(call("bo", "list_facts"))
+
+
+@on_sqlite
+def test_the_description_names_the_key_and_the_errors(served):
+    described = served.http.get("/openapi.json", headers={"Authorization": f"Bearer {served.key('ana')}"}).json()
+    calls = [call for path, methods in described["paths"].items() for call in methods.values() if "/v1/" in path]
+    assert all(call["security"] and "4XX" in call["responses"] and "422" not in call["responses"] for call in calls)
+
+
+@on_sqlite
+def test_a_time_at_the_edge_of_the_calendar_is_refused(served):
+    said = {"role": "user", "content": "Hello", "time": "0001-01-01T00:00:00+05:00"}
+    answer = served.caller("ana").post("/threads/t/messages", json={"messages": [said]})
+    assert answer.status_code == 400 and "year 1" in answer.text

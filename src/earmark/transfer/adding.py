@@ -1,7 +1,7 @@
 """Storing the messages that an application hands over, outside any turn."""
 
 from collections.abc import Iterable, Mapping
-from datetime import datetime
+from datetime import MAXYEAR, MINYEAR, datetime
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -40,6 +40,8 @@ def _with_time(given: GivenMessage) -> edits.Dated:
     time = given.get("time") or None
     if not isinstance(time, datetime | None):
         raise UsageError(f"a message's time must be a datetime, not {type(time).__name__}")
+    if time and not MINYEAR < time.year < MAXYEAR:  # In another time zone, it could be no date at all.
+        raise UsageError(f"a message's time cannot be in the year {time.year}")
     fields = {key: value for key, value in given.items() if key != "time"}
     if fields.get("id") is not None:
         fields["id"] = checked_id(fields["id"], "a message's id")
