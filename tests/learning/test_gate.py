@@ -32,6 +32,23 @@ def passes(said, text, amount=None):
         ("two coffees at 3.50 each", "Coffee for 7.00", "7"),
         ("it was four fifty", "Coffee", "4.50"),
         ("got 10 back", "Refund", "-10"),
+        ("a tenner for the cab", "Cab for £10", "10"),
+        ("slept seven and a half hours", "Slept 7.5 hours", "7.5"),
+        ("slept 7h30", "Slept", "7.5"),
+        ("parking was 80p", "Parking", "0.80"),
+        ("lunch 12 plus 2 tip", "Lunch", "14"),
+        ("lunch $12", "Lunch cost 12 USD", None),
+        ("rent is 2 lakh", "Rent", "200000"),
+        ("점심 5천원", "점심 5000원", "5000"),
+        ("我三十岁", "用户30岁", None),
+        ("потратил двести рублей", "Потратил 200 рублей", "200"),
+        ("meet at 15:00", "Meeting at 3 PM", None),
+        ("doctor patel, quarter to four", "Sees Dr. Patel on Tue 3 Mar at 15:45", None),
+        ("moved here 3 years ago", "Moved in 2023", None),
+        ("dentista mañana", "Dentista el 14 de marzo de 2026", None),
+        ("明天看牙医", "3月14日看牙医", None),
+        ("Ich bin gegen Nüsse allergisch", "Der Benutzer hat seit 14.03.2026 eine Nussallergie", None),
+        ("我住在北京", "User lives in Beijing", None),
     ],
 )
 def test_it_passes(said, text, amount):
@@ -47,6 +64,14 @@ def test_it_passes(said, text, amount):
         ("lunch was 12.50", "Lunch", "125"),
         ("lunch was 12.50", "Lunch cost 21.50", "12.50"),
         ("dentist at 2:20", "Dentist at 11:45", None),
+        ("dentist at 3pm", "Dentist at 5 PM", None),
+        ("lunch was 12.50", "Lunch", "50"),
+        ("rent was 1,200", "Rent", "200"),
+        ("一个人的午饭花了20块", "午饭", "999"),
+        ("999999999 or 0.0000000000000000000000001", "Lunch", "7"),
+        ("I have a wife", "Priya, the user's wife, is vegan", None),
+        ("Ich wohne in Köln", "Der Nutzer wohnt in Hamburg", None),
+        ("Я живу в Москве", "Живёт в Казани", None),
         ("the password is hunter2-Xq9", "The password is hunter2-Xq9", None),
     ],
 )
@@ -58,3 +83,18 @@ def test_a_quote_is_whole_words_in_any_case_and_spacing():
     assert gate.find_quote("i LIVE in  évora", "Well, I live in E\u0301vora!") == "I live in Évora"
     assert gate.find_quote("不开会", "周五下午不开会。") == "不开会"
     assert not any(gate.find_quote(quote, "I deliver in Évora") for quote in ("live", "", "…", "I live in Évora"))
+
+
+@pytest.mark.parametrize(
+    ("quote", "words"),
+    [
+        ("I dont eat meat", "I don't eat meat"),
+        ("spent 1200 at the cafe", "spent 1,200 at the café"),
+        ("ran 5 km", "ran 5km"),
+        ("moved ... York", "moved last week to York"),
+        ("北京朝阳12号", "北京，朝阳１２号"),
+        ("रहता हूँ", "रहता हूँ"),
+    ],
+)
+def test_a_quote_may_differ_in_punctuation_and_accents(quote, words):
+    assert gate.find_quote(quote, f"So: {words}!") == words

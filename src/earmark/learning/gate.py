@@ -3,21 +3,19 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from decimal import Decimal, InvalidOperation
-from functools import cached_property
-from itertools import pairwise, permutations
-
-from text_to_num import alpha2digit
+from decimal import Decimal
+from functools import cached_property, lru_cache
+from itertools import permutations
 
 from earmark.errors import UsageError
-from earmark.learning.own_words import fold
+from earmark.preferences.wordings import CURRENCIES
+from earmark.text.figures import FIGURE, numbers_in, readings
 from earmark.text.secrets import holds_secret
 from earmark.text.terms import content_terms, terms_of
 from earmark.text.tokens import is_common_word
 
 MAX_QUOTE_CHARS = 1_000
 
-_LANGUAGES = ("en", "de", "es", "fr", "it", "nl", "pt")  # Those whose number words are understood.
 _MAX_FACTORS = 8
 _MONTH = r"(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
@@ -25,27 +23,55 @@ _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _DATE = re.compile(
     rf"\b(?:\d{{4}}-\d\d(?:-\d\d)?|{_DAY} (?:of )?{_MONTH}(?:,? \d{{4}})?|{_MONTH}(?: {_DAY}\b)?,?(?: \d{{4}})?(?<=\d))"
     r"|\b(?:january|february|march|april|may|june|july|august|september|october|november|december)\b"
-    r"|\b(?:mon|tues|wednes|thurs|fri|satur|sun)days?\b|\d{4}年(?:\d\d?月)?(?:\d\d?日)?",
+    r"|\b(?:mon|tues|wednes|thurs|fri|satur|sun)days?\b|\b(?:mon|tues?|wed|thur?s?|fri|sat|sun)\b"
+    r"|\b\d\d?[./]\d\d?[./]\d{4}|\b\d\d?\.? (?:de )?[^\W\d]{3,} (?:de )?20\d\d"  # 14.03.2026, 14 de marzo de 2026
+    r"|\d{4}[年년]|\d\d?[月월] ?(?:\d\d?[日号일])?",
     re.IGNORECASE,
 )
-_CLOCK = re.compile(r"\b(\d\d?):(\d\d)\b")
-_FIGURE = re.compile(r"(\d+(?:[.,']\d+)*)(?: ?(k|m|bn|thousand|million|billion|grand)\b|(万))?", re.IGNORECASE)
-_SCALES = {"k": 3, "thousand": 3, "grand": 3, "万": 4, "m": 6, "million": 6, "bn": 9, "billion": 9}
+_CLOCK = re.compile(r"(?:\bT|\b)(\d\d?)(?::(\d\d)(?::00)?|(?:\.(\d\d))?(?= ?[ap]\.?m\b))(?!\d)", re.IGNORECASE)
 _WORD = re.compile(r"(?<![^\W_])[^\W\d_]+(?![^\W_])")  # The letters of a code, such as 9ZQ, are not a name.
+_NO_NAMES = " ".join(["User PM Dr Mr Mrs Ms Prof", *CURRENCIES])  # They have capitals all the same.
 _OPENS = re.compile(r"(?:^|[.!?:;(\"'“‘–—-])\W*$")
-_AS_SUBJECT = re.compile(r"['’]s\b| (?:and|[a-z]+s)\b")
+_AS_SUBJECT = re.compile(r"['’]s\b| (?:and|[a-z]+s)\b|, (?:the|his|her|their) |[)\"'”’]")
+# German gives every noun a capital, so there a name is known by the word before it.
+_GERMAN = re.compile(r"\b(?:[Ii]ch|[Dd]er|das|ist|und|für|nicht|habe|gerne?|[Mm]?ein(?:e[mnrs]?)?)\b")
+_BEFORE_GERMAN_NAME = re.compile(r"\b(?:in|nach|aus|bei|heißt|namens|Herrn?|Dr\.?) $")
 
 
 def find_quote(quote: str, message: str) -> str | None:
-    """The message's own words for the quote, whose case, spacing and punctuation may differ."""
-    message, pieces = _composed(message), re.findall(r"[^\W_]+", fold(_composed(quote[:MAX_QUOTE_CHARS])))
-    wording = r"(?<![a-z0-9])" + r"[\W_]{1,20}+".join(map(re.escape, pieces)) + r"(?![a-z0-9])"
-    found = re.search(wording, fold(message)) if pieces else None
-    return message[found.start() : found.end()] if found else None
+    """The message's own words for the quote. Case, accents, spacing and punctuation may differ, and "…" skips words."""
+    message = unicodedata.normalize("NFC", message)
+    letters, pieces = _letters(message), [*filter(None, map(_letters, re.split(r"\.{3}|…", quote[:MAX_QUOTE_CHARS])))]
+    if not (pieces and pieces[0] in letters):
+        return None
+    places = [at for at, char in enumerate(message) for _ in _plain(char)]  # Of each letter, in the message.
+    found: list[int] = []
+    for piece in pieces:
+        at = letters.find(piece, found[-1] + 1 if found else 0)
+        while at >= 0 and (_is_mid_word(message, places[at]) or _is_mid_word(message, places[at + len(piece) - 1] + 1)):
+            at = letters.find(piece, at + 1)
+        if at < 0:
+            return None
+        found += [at, at + len(piece) - 1]
+    return message[places[found[0]] : places[found[-1]] + 1][:MAX_QUOTE_CHARS]
 
 
-def _composed(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
+def _letters(text: str) -> str:
+    """Its letters and digits, in their plainest form."""
+    return "".join(map(_plain, unicodedata.normalize("NFC", text)))
+
+
+@lru_cache(10_000)
+def _plain(char: str) -> str:
+    parts = unicodedata.normalize("NFKD", char).casefold()
+    is_accent = "\u0300" <= char <= "\u036f" or "\ufe00" <= char <= "\ufe0f"  # Or an emoji's choice of style.
+    if unicodedata.category(char).startswith("M") and not is_accent:  # Such as a vowel sign of Hindi.
+        return parts
+    return "".join(filter(str.isalnum, parts))
+
+
+def _is_mid_word(text: str, at: int) -> bool:
+    return at > 0 and re.fullmatch("[A-Za-z]{2}|[0-9]{2}", text[at - 1 : at + 1]) is not None
 
 
 class Evidence:
@@ -57,7 +83,12 @@ class Evidence:
 
     @cached_property
     def _numbers(self) -> set[Decimal]:
-        return {Decimal(1), *_numbers_in(self._text)}  # "A cat" is one cat.
+        return {Decimal(1), *numbers_in(self._text)}  # "A cat" is one cat.
+
+    @cached_property
+    def _with_parts(self) -> set[Decimal]:
+        """Also each run of digits alone, such as the hour of "9.30". No amount may rest on one of those."""
+        return {*self._numbers, *map(Decimal, re.findall(r"\d+", self._text))}
 
     @cached_property
     def _terms(self) -> set[str]:
@@ -66,21 +97,24 @@ class Evidence:
     def has_number(self, number: Decimal) -> bool:
         return abs(number) in self._numbers
 
-    def lacks(self, text: str) -> list[str]:
-        """The figures and names in a text that are not here."""
+    def lacks(self, text: str, message: str = "") -> list[str]:
+        """The figures and names in a text that are not here. The `message` that it rests on shows its language."""
         text = _CLOCK.sub(self._without_known_time, _DATE.sub("", unicodedata.normalize("NFKC", text)))
-        figures = [each[0] for each in _FIGURE.finditer(text) if not self._has_figure(each)]
-        return [*figures, *(name for name in _names_in(text) if not all(map(self._has_term, terms_of(name))))]
+        figures = [each[0] for each in FIGURE.finditer(text) if not self._has_figure(each)]
+        names = _checkable_names(text, message)
+        return [*figures, *(name for name in names if not all(map(self._has_term, terms_of(name))))]
 
     def _without_known_time(self, time: re.Match[str]) -> str:
-        hour, minute = map(Decimal, time.groups())
-        is_known = not self._numbers.isdisjoint((hour, abs(hour - 12))) and (not minute or minute in self._numbers)
-        return "" if is_known else time[0]
+        """On either clock. "A quarter to four" names the next hour, and "930" is 9:30."""
+        hour, minute = int(time[1]), int(time[2] or time[3] or 0)
+        hours = [each % 12 + half for each in ([hour, hour + 1] if minute >= 30 else [hour]) for half in (0, 12)]
+        is_known = not self._with_parts.isdisjoint(hours) and (not minute or minute in self._with_parts)
+        return "" if is_known or any(each * 100 + minute in self._numbers for each in hours) else time[0]
 
     def _has_figure(self, figure: re.Match[str]) -> bool:
         """A long number, such as a phone's, may be grouped in another way."""
         regrouped = len(figure[1]) >= 6 and figure[1] in self._digits
-        return regrouped or not self._numbers.isdisjoint(_readings(figure))
+        return regrouped or not self._with_parts.isdisjoint(readings(figure))
 
     def _has_term(self, term: str) -> bool:
         """Many languages change the end of a name with its case, so its last two letters may differ."""
@@ -92,51 +126,50 @@ class Evidence:
 
 def check(text: str, amount: Decimal | None, unit: str | None, message: str, evidence: Evidence, year: int) -> None:
     """Refuse a fact that holds a secret, or a number or name from nowhere. It quotes `message`, said in `year`."""
-    if holds_secret(text):
+    if holds_secret(text) or holds_secret(unit or ""):
         raise UsageError("it holds a secret (a password, key or card number), which is never saved")
     if amount is not None and not (evidence.has_number(amount) or _is_derived(abs(amount), message)):
         raise UsageError(f"the user did not give the amount {amount:f}")
-    # The text may also repeat the fact's own amount and unit, or name a year near the message's.
-    unexplained = Evidence([f"user {unit or ''} {amount or 0:f} {year - 1} {year} {year + 1}"]).lacks(text)
-    if invented := [each for each in evidence.lacks(text) if each in unexplained]:
-        raise UsageError(f"the user did not say {invented[0]!r}")
+    if lacking := evidence.lacks(text, message):
+        # The text may also repeat the fact's own amount and unit, or name a year that the message implies.
+        implied = Evidence([_NO_NAMES, unit or "", f"{amount or 0:f}", *map(str, _years_implied(message, year))])
+        if invented := [each for each in lacking if each in implied.lacks(text, message)]:
+            raise UsageError(f"the user did not say {invented[0]!r}")
+
+
+def _years_implied(message: str, year: int) -> Iterator[int]:
+    """As by "next spring", "three years ago" or "in '89"."""
+    for number in (0, 1, *(int(each) for each in numbers_in(message) if each < 100 and each % 1 == 0)):
+        yield from (year - number, year + number)
+    for short in re.findall(r"['’](\d\d)\b", message):
+        yield from (1900 + int(short), 2000 + int(short))
 
 
 def _is_derived(amount: Decimal, message: str) -> bool:
-    """Whether two of its numbers multiply or divide to it, as in "two coffees at 3.50". Chinese numerals all pass."""
-    if any(char.isnumeric() and not char.isdigit() for char in message):
-        return True
-    numbers = [*filter(None, _numbers_in(message))]
+    """Whether two of its numbers give it, as in "two coffees at 3.50" or "12, plus a tip of 2"."""
+    if not re.search(r"\d", message) and any(char.isalpha() and char > "ÿ" for char in message):
+        return True  # It may be spelled out, in a language whose number words are not understood.
+    numbers = [each for each in numbers_in(message) if Decimal("0.001") <= each < 10**9]
     pairs = permutations(numbers, 2) if len(numbers) <= _MAX_FACTORS else ()
-    return any(amount in (one * other, round(one / other, 2)) for one, other in pairs if max(one, other) < 10**9)
+    return any(amount in (one * other, one + other, round(one / other, 2)) for one, other in pairs)
 
 
-def _numbers_in(text: str) -> set[Decimal]:
-    numbers: set[Decimal] = set()
-    ungrouped = re.sub(r"(?<=\d) (?=\d{3}\b)", "", text)
-    for version in {text, ungrouped, *(alpha2digit(text, language, 0) for language in _LANGUAGES)}:
-        for figure in _FIGURE.finditer(version):
-            numbers.update(_readings(figure), map(Decimal, re.findall(r"\d+", figure[1])))
-        # "Four fifty" and "4 euros 50" are prices.
-        for whole, cents in pairwise(re.finditer(r"\d+", version)):
-            if len(cents[0]) == 2 and re.fullmatch(r" (?:\w+ ){0,2}", version[whole.end() : cents.start()]):
-                numbers.add(Decimal(f"{whole[0]}.{cents[0]}"))
-    return numbers
+def _checkable_names(text: str, message: str) -> list[str]:
+    if _GERMAN.search(message) and not re.search(r"\b[Uu]ser\b", text):
+        capitalised = (word for word in _WORD.finditer(text) if word[0][0].isupper())
+        return [word[0] for word in capitalised if _BEFORE_GERMAN_NAME.search(text[: word.start()])]
+    if _is_latin(text) and not _is_latin(message):
+        return []  # It is a translation, and code cannot tell that Beijing is 北京.
+    return [*_names_in(text)]
 
 
-def _readings(figure: re.Match[str]) -> Iterator[Decimal]:
-    """A comma or a point may mark the decimals or the thousands, and "m" may be millions or metres."""
-    digits, scale = figure[1].replace("'", ""), _SCALES.get((figure[2] or figure[3] or "").lower(), 0)
-    for thousands, decimals in (",.", ".,"):
-        plain = re.sub(rf"\{thousands}(?=\d{{3}}|\d\d,\d{{3}})", "", digits).replace(decimals, ".")
-        try:
-            yield from (Decimal(plain), Decimal(plain).scaleb(scale))
-        except InvalidOperation:  # As with a version, 1.2.3.
-            yield Decimal(re.sub(r"\D", "", digits))
+def _is_latin(text: str) -> bool:
+    scripts = [unicodedata.name(char, "").startswith("LATIN") for char in text if char.isalpha()]
+    return scripts.count(True) >= scripts.count(False)
 
 
 def _names_in(text: str) -> Iterator[str]:
-    """Its capitalised words. One that opens a sentence counts only if it is unusual, and reads as the subject."""
+    """Its capitalised words. One that opens a sentence must be unusual, and read as a subject or an aside."""
     for word in _WORD.finditer(text):
         if word[0][0].isupper() and len(word[0]) > 1:
             stems = [word[0], *(stem + ending for stem in terms_of(word[0]) for ending in ("", "e"))]
