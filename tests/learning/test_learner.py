@@ -197,12 +197,13 @@ BEES = {"message": 1, "quote": "keep bees", "text": "Keeps bees", "kind": "fact"
         "The user keeps bees.",
         json.dumps({"add": [BEES, BEES]})[:-20],
         '{"changes": []}',
+        '{"add": []} Or rather: {"add": [{"text": "Keeps',
         '{"add": "bees"}',
         "[" * 100_000,
         AIMessage(json.dumps({"add": [BEES]}), response_metadata={"finish_reason": "length"}),
         ConnectionError("down"),
     ],
-    ids=["prose", "cut JSON", "other keys", "no list", "deep", "at its limit", "down"],
+    ids=["prose", "cut JSON", "other keys", "second thoughts", "no list", "deep", "at its limit", "down"],
 )
 def test_a_bad_answer_saves_nothing_and_loses_no_message(tmp_path, answer):
     def respond(lines):

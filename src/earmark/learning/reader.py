@@ -1,14 +1,14 @@
 """Asks a chat model what a batch of messages adds and ends."""
 
 import json
+import re
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal, cast, get_args
 
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
-from langchain_core.utils.json import parse_json_markdown
-from pydantic import BaseModel, ValidationError, field_validator, model_validator
+from pydantic import AliasChoices, BaseModel, Field, ValidationError, field_validator, model_validator
 
 from earmark.errors import ModelError
 from earmark.models.chat.adapting import for_one_call
@@ -17,6 +17,7 @@ from earmark.models.chat.providers import PROVIDERS, provider_of
 from earmark.models.chat.stop_reasons import ending_of
 from earmark.models.chat.wrappers import Model, client_of, with_each_client
 from earmark.preferences.wordings import CURRENCIES
+from earmark.text.figures import FIGURE, plain_reading
 from earmark.text.messages import calls_of, dumps, text_of, without_thinking
 from earmark.text.tokens import count_message
 from earmark.types import Day, EndReason, Json, Kind, Period
@@ -56,6 +57,13 @@ _REPLY_TOKENS = 8_192
 _REPLY_LIMITS = ("max_tokens", "max_output_tokens", "num_predict")  # As each client names it.
 _OLLAMA_WINDOW = 4_096  # Its default. It cuts a longer prompt without an error.
 _SCHEMA_PROVIDERS = [PROVIDERS[name] for name in ("anthropic", "azure_openai", "google_genai", "ollama", "openai")]
+_LIST_KEY = re.compile(r'"(?:add|end)"\s*:')
+# What a model with no schema to hold it may write for a kind, period or reason.
+_OTHER_WORDS = {
+    **dict.fromkeys(("completed", "complete", "finished"), "done"),
+    **dict.fromkeys(("canceled", "dropped", "removed", "refunded"), "cancelled"),
+    **{"daily": "day", "weekly": "week", "monthly": "month", "yearly": "year"},
+}
 
 
 class _Entry(BaseModel, coerce_numbers_to_str=True):
@@ -65,9 +73,21 @@ class _Entry(BaseModel, coerce_numbers_to_str=True):
     @model_validator(mode="before")
     @classmethod
     def _without_blanks(cls, given: Any) -> Any:
-        return (
-            {key: each for key, each in given.items() if each not in (None, "")} if isinstance(given, dict) else given
-        )
+        if not isinstance(given, dict):
+            return given
+        return {key: each for key, each in given.items() if each not in (None, "", [])}
+
+    @field_validator("message", mode="before")
+    @classmethod
+    def _as_number(cls, given: Any) -> Any:
+        """Without one, the quote finds the message."""
+        return given if str(given).isdecimal() else None
+
+    @field_validator("kind", "period", "reason", mode="before", check_fields=False)
+    @classmethod
+    def _as_choice(cls, given: Any) -> Any:
+        word = str(given).strip().lower()
+        return _OTHER_WORDS.get(word, word)
 
 
 class Addition(_Entry):
@@ -87,7 +107,23 @@ class Addition(_Entry):
     @field_validator("about", mode="before")
     @classmethod
     def _as_list(cls, given: Any) -> Any:
-        return [given] if isinstance(given, str) else given
+        names = given if isinstance(given, list) else [given]
+        return [each for each in names if each and str(each).strip()]
+
+    @field_validator("date", "expires", mode="before")
+    @classmethod
+    def _as_day(cls, given: Any) -> Any:
+        """A time of day, and a date as vague as a month, are left to the text."""
+        day = re.split(r"[T ]", str(given))[0]
+        return None if re.fullmatch(r"\d{4}(?:-\d\d)?", day) else day
+
+    @field_validator("amount", mode="before")
+    @classmethod
+    def _as_decimal(cls, given: Any) -> Any:
+        """From a float's 3.3000000000000003, or from text such as "£1,200" and "3.5k"."""
+        if isinstance(given, str) and (found := re.fullmatch(rf"(-?)[^\w.,-]*(?i:{FIGURE.pattern})\W*", given)):
+            return f"{found[1]}{plain_reading(found[2], found[3] or ''):f}"
+        return round(given, 9) if isinstance(given, float) else given
 
     @field_validator("unit")
     @classmethod
@@ -98,7 +134,7 @@ class Addition(_Entry):
 
 
 class Ending(_Entry):
-    fact: str
+    fact: str = Field(validation_alias=AliasChoices("fact", "id"))
     reason: EndReason | Literal["forget"] = "changed"
 
 
@@ -227,14 +263,23 @@ def changes_in(answer: BaseMessage) -> list[Change]:
         raise Unreadable(f"the learner's answer was {ending}")
     # A client asks an older model for the schema as a tool call.
     text = dumps(calls[0]["args"]) if (calls := calls_of(answer)) else without_thinking(text_of(answer))
-    try:
-        given = parse_json_markdown(text, parser=json.loads)
-    except (ValueError, RecursionError):
-        given = None
-    lists = [given.get(key) or [] for key in ("add", "end")] if isinstance(given, dict) else []
-    if not (lists and given.keys() & {"add", "end"} and all(isinstance(each, list) for each in lists)):
+    given = _object_in(text)
+    lists = [] if given is None else [given.get(key) or [] for key in ("add", "end")]
+    if not (lists and all(isinstance(each, list) for each in lists)):
         raise Unreadable("the learner's answer is not the JSON that was asked for: choose a stronger learner")
     return [*(_parsed(Addition, each) for each in lists[0]), *(_parsed(Ending, each) for each in lists[1])]
+
+
+def _object_in(text: str) -> Json | None:
+    """The one whole answer in a text, which may have a fence or a few words around it."""
+    if re.fullmatch(r"\s*(?:```\w*)?\s*\{\s*\}[\s`]*", text):  # Both lists were empty, and so were left out.
+        return {}
+    try:
+        given, end = json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))
+    except (ValueError, RecursionError):
+        return None
+    is_whole = given.keys() & {"add", "end"} and not _LIST_KEY.search(text, end)
+    return cast(Json, given) if is_whole else None
 
 
 def _parsed(kind: type[Addition] | type[Ending], given: object) -> Change:

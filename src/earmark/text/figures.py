@@ -53,7 +53,7 @@ def numbers_in(text: str) -> set[Decimal]:
 def readings(figure: re.Match[str]) -> Iterator[Decimal]:
     """Of a match of FIGURE. A comma or a point may mark decimals or thousands, and "m" may be millions or metres."""
     digits = figure[1].replace("'", "")
-    scales = [power for power, words in _SCALES.items() if re.fullmatch(words, figure[2] or "", re.IGNORECASE)]
+    scales = _powers(figure[2] or "")
     is_number = False
     for thousands, decimals in (",.", ".,"):
         plain = re.sub(rf"\{thousands}(?=\d{{3}}|\d\d,\d{{3}})", "", digits).replace(decimals, ".")
@@ -65,6 +65,19 @@ def readings(figure: re.Match[str]) -> Iterator[Decimal]:
         yield from (number, *map(number.scaleb, scales))
     if not is_number:  # As with a version, 1.2.3, or a list, 3,5,7.
         yield from map(Decimal, [re.sub(r"\D", "", digits), *re.findall(r"\d+", digits)])
+
+
+def plain_reading(digits: str, scale: str) -> Decimal:
+    """The one number that a model means by the two parts of a FIGURE. Raises ValueError if that is not clear."""
+    digits = re.sub(r"'|(?<!^0),(?=\d{3}\b)", "", digits).replace(",", ".")
+    powers = _powers(scale) or [0]
+    if digits.count(".") > 1 or len(powers) > 1 or scale.lower() == "m":
+        raise ValueError("it can be read in more than one way")
+    return Decimal(digits).scaleb(powers[0])
+
+
+def _powers(scale: str) -> list[int]:
+    return [power for power, words in _SCALES.items() if re.fullmatch(words, scale, re.IGNORECASE)]
 
 
 def _in_two_parts(text: str) -> Iterator[Decimal]:

@@ -1,0 +1,68 @@
+"""The many ways in which a learner may word a true answer."""
+
+import json
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+from earmark import Memory
+from earmark.testing import StandInModel
+from stand_in_learner import tell, texts
+
+
+def entry(text, quote, kind="fact", **fields):
+    return {"text": text, "quote": quote, "kind": kind, "about": ["page"]} | fields
+
+
+def answer(*additions, end=()):
+    return json.dumps({"add": additions, "end": end})
+
+
+@pytest.fixture
+def learn(tmp_path):
+    """Has the learner give this answer to these messages, and returns the user."""
+    with Memory.open(tmp_path / "m.db", embeddings=None, learner=(model := StandInModel())) as memory:
+
+        def read(messages, reply):
+            model.respond = lambda _: reply
+            tell(user := memory.user("ana"), *messages)
+            memory.flush()
+            return user
+
+        yield read
+
+
+BEES = entry("Keeps bees", "keep bees")
+
+
+@pytest.mark.parametrize("form", ["Here it is:\n%s", "%s\nAnything else?", "Sure:\n```JSON\n%s\n```\nSee `add`."])
+def test_words_around_the_answer_are_passed_over(learn, form):
+    assert texts(learn(["I keep bees"], form % answer(BEES))) == ["Keeps bees"]
+
+
+def test_an_empty_object_says_that_nothing_changed(learn):
+    assert learn(["Hello"], "{}").learning().waiting == 0
+
+
+@pytest.mark.parametrize(
+    "fields", [{"kind": "Fact"}, {"about": [""]}, {"message": "n1"}, {"replaces": []}, {"date": "2027-03"}]
+)
+def test_a_slip_in_a_field_does_not_cost_the_fact(learn, fields):
+    assert texts(learn(["I keep bees"], answer(BEES | fields))) == ["Keeps bees"]
+
+
+@pytest.mark.parametrize(
+    ("said", "given", "meant"),
+    [("1,200", "1,200", "1200"), ("3.5k", "3.5k", "3500"), ("twelve quid", "£12", "12"), ("12,50", "12,50 €", "12.5")],
+)
+def test_an_amount_may_come_as_text(learn, said, given, meant):
+    rent = entry("Rent", "rent", "amount", amount=given, unit="GBP", date="2026-03-01T09:00")
+    (fact,) = learn([f"rent was {said}"], answer(rent)).facts()
+    assert (fact.amount, fact.date) == (Decimal(meant), date(2026, 3, 1))
+
+
+def test_an_ending_may_use_other_words(learn):
+    learn(["I keep bees"], answer(BEES))
+    user = learn(["Sold the hives"], answer(end=[{"id": "f1", "quote": "sold", "reason": "Completed"}]))
+    assert [fact.ended for fact in user.history()] == ["done"]
