@@ -66,3 +66,12 @@ def test_an_ending_may_use_other_words(learn):
     learn(["I keep bees"], answer(BEES))
     user = learn(["Sold the hives"], answer(end=[{"id": "f1", "quote": "sold", "reason": "Completed"}]))
     assert [fact.ended for fact in user.history()] == ["done"]
+
+
+@pytest.mark.parametrize(
+    ("messages", "total"),
+    [(["coffee 3"], 3), (["coffee 3"] * 2, 6), (["two of them, coffee 3"], 6), (["coffee 3, and later 3"], 6)],
+)
+def test_a_repeated_entry_counts_twice_only_if_the_user_said_so(learn, messages, total):
+    coffee = entry("Coffee", "coffee 3", "amount", amount=3, unit="GBP")
+    assert learn(messages, answer(coffee, coffee)).totals("page") == {"GBP": total}

@@ -1,5 +1,6 @@
 """Puts a learner's changes through the gate, and saves those that pass, in the order in which they were said."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -19,11 +20,14 @@ from earmark.learning.intake import origin_of
 from earmark.learning.reader import Addition, Change, Ending, Malformed
 from earmark.stores.backend import Sql
 from earmark.stores.queue import Queued
+from earmark.text.figures import FIGURE, numbers_in, readings
 from earmark.text.ids import storable
 from earmark.text.secrets import holds_secret
 from earmark.types import Refusal
 
 _SHOWN_CHARS = 300
+_MOST_COPIES = 10
+_AGAIN = re.compile(r"\b(?:another|again|same|each)\b", re.IGNORECASE)
 
 
 @dataclass
@@ -41,6 +45,7 @@ class Applier:
         self._sql, self._access, self._batch, self._now = sql, Access(owner), batch, now
         self._facts = dict(batch.known)  # With the batch's own additions, as they are saved.
         self._uses = Counter[tuple[str, str]]()  # How often each pair of a text and its quote has come.
+        self._copies = Counter[object]()  # How often each amount has been added from one message.
         self._outrun: dict[object, Record] = {}  # The later value that beat an addition, by its wording and pages.
         self._outcome = Outcome()
 
@@ -96,7 +101,20 @@ class Applier:
         if isinstance(change, Ending):
             self._end(change, origin)
         else:
-            self._add(change, self._revision(message, change, origin))
+            new = self._revision(message, change, origin)
+            if not self._is_duplicate(message, new):
+                self._add(change, new)
+
+    def _is_duplicate(self, message: Unread, new: Revision) -> bool:
+        """The same entry twice is two amounts only if the message repeats it, or has a count, as in "two coffees"."""
+        if new.kind != "amount" or new.amount is None:
+            return False
+        entry = message.row, new.wording, new.quote, *new.details.values()
+        self._copies[entry] += 1
+        times = sum(abs(new.amount) in readings(each) for each in FIGURE.finditer(message.text))
+        times += len(_AGAIN.findall(message.text))
+        counts = (each for each in numbers_in(message.text) if each != abs(new.amount) and each in range(_MOST_COPIES))
+        return self._copies[entry] > max(1, times, *counts)
 
     def _end(self, change: Ending, origin: Revision) -> None:
         old = self._named(change.fact, origin.speaker)
