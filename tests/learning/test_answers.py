@@ -75,3 +75,15 @@ def test_an_ending_may_use_other_words(learn):
 def test_a_repeated_entry_counts_twice_only_if_the_user_said_so(learn, messages, total):
     coffee = entry("Coffee", "coffee 3", "amount", amount=3, unit="GBP")
     assert learn(messages, answer(coffee, coffee)).totals("page") == {"GBP": total}
+
+
+def test_a_unit_keeps_the_spelling_that_its_page_has(learn):
+    for number, unit in enumerate(["EUR", "euros", "steps", "Step"], 2):
+        user = learn([f"it was {number}"], answer(entry("It", "it was", "amount", amount=number, unit=unit)))
+    assert user.totals("page") == {"EUR": 5, "steps": 9}
+
+
+def test_an_amount_that_is_only_in_the_text_is_summed(learn):
+    entries = [entry("Lunch for 2 cost £12.50", "lunch", "amount"), entry("Tea was £2 or £3", "tea", "amount")]
+    user = learn(["lunch for 2 was £12.50", "tea was £2 or £3"], answer(*entries))
+    assert user.totals("page") == {"GBP": Decimal("12.50")}

@@ -14,6 +14,7 @@ from earmark.facts.checking import MAX_PAGES, checked_details, checked_text
 from earmark.facts.records import Record
 from earmark.facts.revisions import DETAILS, FORGOTTEN, Revision, wording_of
 from earmark.facts.saving import Proposal
+from earmark.facts.units import only_price, unit_key
 from earmark.learning import gate
 from earmark.learning.batches import Batch, Unread
 from earmark.learning.intake import origin_of
@@ -21,7 +22,7 @@ from earmark.learning.reader import Addition, Change, Ending, Malformed
 from earmark.stores.backend import Sql
 from earmark.stores.queue import Queued
 from earmark.text.figures import FIGURE, numbers_in, readings
-from earmark.text.ids import storable
+from earmark.text.ids import page_key, storable
 from earmark.text.secrets import holds_secret
 from earmark.types import Refusal
 
@@ -164,15 +165,29 @@ class Applier:
         if change.kind == "amount":  # A correction keeps the day and unit that it does not give.
             old = self._facts.get(change.corrects or "")
             given["date"] = change.date or (old and old.fact.date) or day
-            given["unit"] = change.unit or (old and old.fact.unit)
+            if change.amount is None and (price := only_price(text)):
+                given["amount"], given["unit"] = price[0], change.unit or price[1]
+            old = old or self._facts.get(change.replaces or "")
+            given["unit"] = given["unit"] or (old and old.fact.unit)
         details = checked_details(given)
         if any(map(holds_secret, details["about"])):
             raise UsageError("its page's name holds a secret, which is never saved")
         gate.check(text, details["amount"], details["unit"], message.text, self._evidence, day.year)
+        if unit := details["unit"]:
+            keys = [(page_key(page), unit_key(unit)) for page in details["about"]]
+            details["unit"] = next((self._units[key] for key in keys if key in self._units), unit)
+            self._units.update(dict.fromkeys(keys, details["unit"]))
         if origin.speaker and origin.speaker.casefold() not in text.casefold() and change.kind == "fact":
             text = f"{origin.speaker}: {text}"
         quote, also_from = gate.find_quote(change.quote, message.text), self._other_sources(message, text)
         return replace(origin, value=text, quote=quote, wording=wording_of(text), also_from=also_from, **details)
+
+    @cached_property
+    def _units(self) -> dict[tuple[str, str], str]:
+        """How each page spells each of its units, by their keys."""
+        current = knowledge.facts(self._sql, self._access.reads("facts")).current
+        units = ((page, each.fact.unit) for each in current for page in each.on_pages)
+        return {(page, unit_key(unit)): unit for page, unit in dict.fromkeys(units) if unit}
 
     @cached_property
     def _evidence(self) -> gate.Evidence:
