@@ -87,3 +87,15 @@ def test_an_amount_that_is_only_in_the_text_is_summed(learn):
     entries = [entry("Lunch for 2 cost £12.50", "lunch", "amount"), entry("Tea was £2 or £3", "tea", "amount")]
     user = learn(["lunch for 2 was £12.50", "tea was £2 or £3"], answer(*entries))
     assert user.totals("page") == {"GBP": Decimal("12.50")}
+
+
+@pytest.mark.parametrize(("own_id", "name"), [(None, "Buy milk"), ("f1", "f1")], ids=["by text", "by a used id"])
+def test_an_item_is_added_and_ended_in_one_batch(learn, own_id, name):
+    learn(["I keep bees"], answer(BEES))
+    milk, done = entry("Buy milk", "add milk", "item", id=own_id), {"fact": name, "quote": "got the", "reason": "done"}
+    assert texts(learn(["add milk", "got the milk"], answer(milk, end=[done]))) == ["Keeps bees"]
+
+
+def test_a_fact_is_saved_though_the_one_that_it_replaces_was_refused(learn):
+    first, second = entry("Lives in Leeds", "Derby", id="a"), entry("Lives in York", "York", replaces="a")
+    assert texts(learn(["I live in Derby", "I moved to York"], answer(first, second))) == ["Lives in York"]

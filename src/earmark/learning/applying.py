@@ -24,6 +24,7 @@ from earmark.stores.queue import Queued
 from earmark.text.figures import FIGURE, numbers_in, readings
 from earmark.text.ids import page_key, storable
 from earmark.text.secrets import holds_secret
+from earmark.text.terms import content_terms
 from earmark.types import Refusal
 
 _SHOWN_CHARS = 300
@@ -45,12 +46,15 @@ class Applier:
     def __init__(self, sql: Sql, owner: str, batch: Batch, now: datetime) -> None:
         self._sql, self._access, self._batch, self._now = sql, Access(owner), batch, now
         self._facts = dict(batch.known)  # With the batch's own additions, as they are saved.
+        self._own_ids: set[str] = set()  # Those that the learner gave to its additions.
+        self._namesakes: dict[str | None, Record] = {}  # Additions that it gave the id of a known fact.
         self._uses = Counter[tuple[str, str]]()  # How often each pair of a text and its quote has come.
         self._copies = Counter[object]()  # How often each amount has been added from one message.
         self._outrun: dict[object, Record] = {}  # The later value that beat an addition, by its wording and pages.
         self._outcome = Outcome()
 
     def apply(self, changes: Sequence[Change]) -> Outcome:
+        self._own_ids = {each.id for each in changes if isinstance(each, Addition) and each.id}
         placed = []
         for change in changes:
             number = self._message_of(change)
@@ -100,7 +104,7 @@ class Applier:
     def _save(self, message: Unread, change: Addition | Ending) -> None:
         origin = replace(origin_of(message.thread, message.entry), source="model", said=message.row.said)
         if isinstance(change, Ending):
-            self._end(change, origin)
+            self._end(change, origin, message)
         else:
             new = self._revision(message, change, origin)
             if not self._is_duplicate(message, new):
@@ -117,8 +121,10 @@ class Applier:
         counts = (each for each in numbers_in(message.text) if each != abs(new.amount) and each in range(_MOST_COPIES))
         return self._copies[entry] > max(1, times, *counts)
 
-    def _end(self, change: Ending, origin: Revision) -> None:
+    def _end(self, change: Ending, origin: Revision, message: Unread) -> None:
         old = self._named(change.fact, origin.speaker)
+        if namesake := self._namesakes.get(change.fact):  # It means the one that the message speaks of.
+            old = max(old, namesake, key=lambda each: len(content_terms(message.text).intersection(each.terms)))
         if old.namespace.user != self._access.user:
             raise UsageError("a project cannot end what is in the user's general memory")
         if change.reason == "forget":
@@ -127,7 +133,11 @@ class Applier:
             self._propose(replace(origin.emptied(), ends=change.reason), [old])
 
     def _add(self, change: Addition, new: Revision) -> None:
-        olds = [self._named(each, new.speaker) for each in (change.corrects, change.replaces) if each]
+        names = [each for each in (change.corrects, change.replaces) if each]
+        # What it replaces may have been refused, or never known. Only an amount would then be counted twice.
+        if new.kind != "amount" or self._own_ids.issuperset(names):
+            names = [each for each in names if each in self._facts]
+        olds = [self._named(each, new.speaker) for each in names]
         if general := next((old for old in olds if old.namespace.user != self._access.user), None):
             if general.fact.kind != "fact":
                 raise UsageError("a project cannot change a list, event or amount in the user's general memory")
@@ -137,14 +147,17 @@ class Applier:
         elif newer := self._outrun.get((new.wording, new.about)):
             # The learner takes this for a repeat of its own entry, and cannot know that a later value came between.
             olds = [newer]
-        key = self._propose(replace(new, ends="wrong" if change.corrects else None), olds)
+        key = self._propose(replace(new, ends="wrong" if change.corrects and olds else None), olds)
         self._outcome.saved.append(str(new.value))
         if added := knowledge.record(self._sql, self._access.writes("facts"), str(key)):
             if added.stated.order > new.order and added.stated.wording != new.wording:
                 self._outrun[new.wording, new.about] = added
             # A later entry may name the new value by the id of the old one.
             self._facts |= {name: added for name, each in self._facts.items() if each.id == key}
-            if change.id and change.id not in self._batch.known:
+            self._facts[change.text] = added  # With no id, it can only be named by its text.
+            if change.id in self._batch.known:
+                self._namesakes[change.id] = added
+            elif change.id:
                 self._facts[change.id] = added
 
     def _propose(self, new: Revision, olds: Sequence[Record]) -> str | None:
