@@ -99,3 +99,9 @@ def test_an_item_is_added_and_ended_in_one_batch(learn, own_id, name):
 def test_a_fact_is_saved_though_the_one_that_it_replaces_was_refused(learn):
     first, second = entry("Lives in Leeds", "Derby", id="a"), entry("Lives in York", "York", replaces="a")
     assert texts(learn(["I live in Derby", "I moved to York"], answer(first, second))) == ["Lives in York"]
+
+
+def test_the_same_words_with_a_new_figure_change_the_fact(learn):
+    for limit in (50, 60):
+        user = learn([f"budget is {limit}"], answer(entry("Food budget", "budget", amount=limit, period="weekly")))
+    assert [(fact.amount, fact.period) for fact in user.facts()] == [(60, "week")]

@@ -79,7 +79,7 @@ def _apply_statement(sql: Sql, access: Access, proposal: Proposal) -> Applied:
         # The new value goes under the id of the fact that it follows, so that they share one history.
         follows = same or next((old for old in ends if old.namespace == target), None)
         key = follows.id if follows else _new_id()
-        _revise(sql, target, key, [replace(new, **same.stated.details) if same else new], late=proposal.late)
+        _revise(sql, target, key, [_as_retold(new, same.stated) if same else new], late=proposal.late)
     if proposal.late:  # It cannot end what was said after it.
         ends = [old for old in ends if old.stated.order <= new.order]
     for old in ends:
@@ -97,6 +97,14 @@ def _is_retold(old: Record, new: Revision) -> bool:
     before = old.stated
     same = (before.kind, before.date, before.expires, before.speaker) == (new.kind, new.date, new.expires, new.speaker)
     return same and new.kind != "amount" and (new.topic is not None or {*new.about} <= {*before.about})
+
+
+def _as_retold(new: Revision, before: Revision) -> Revision:
+    """The same words keep the details that they had, unless they come with another figure, as a budget may."""
+    told = replace(new, **before.details)
+    if new.amount in (None, before.amount):
+        return told
+    return replace(told, amount=new.amount, unit=new.unit or before.unit, period=new.period or before.period)
 
 
 def _is_unchanged(sql: Sql, old: Record) -> bool:
