@@ -6,7 +6,7 @@ from decimal import Decimal
 from earmark.text.figures import FIGURE, plain_reading
 
 _CURRENCIES = {
-    "gbp": r"£|gbp|quid|pounds?(?: sterling)?|sterling",
+    "gbp": r"£|gbp|quid|(?:pounds? )?sterling",  # Plain pounds may be a weight.
     "eur": r"€|eur|euros?",
     "usd": r"\$|us\$|usd|bucks?|(?:us )?dollars?",
 }

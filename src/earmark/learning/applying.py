@@ -118,8 +118,8 @@ class Applier:
         self._copies[entry] += 1
         times = sum(abs(new.amount) in readings(each) for each in FIGURE.finditer(message.text))
         times += len(_AGAIN.findall(message.text))
-        counts = (each for each in numbers_in(message.text) if each != abs(new.amount) and each in range(_MOST_COPIES))
-        return self._copies[entry] > max(1, times, *counts)
+        counts = (numbers_in(message.text) - {abs(new.amount)}).intersection(range(_MOST_COPIES))
+        return self._copies[entry] > max(1, times, *map(int, counts))
 
     def _end(self, change: Ending, origin: Revision, message: Unread) -> None:
         old = self._named(change.fact, origin.speaker)
@@ -188,8 +188,8 @@ class Applier:
         gate.check(text, details["amount"], details["unit"], message.text, self._evidence, day.year)
         if unit := details["unit"]:
             keys = [(page_key(page), unit_key(unit)) for page in details["about"]]
-            details["unit"] = next((self._units[key] for key in keys if key in self._units), unit)
-            self._units.update(dict.fromkeys(keys, details["unit"]))
+            details["unit"] = spelling = next((self._units[key] for key in keys if key in self._units), str(unit))
+            self._units.update(dict.fromkeys(keys, spelling))
         if origin.speaker and origin.speaker.casefold() not in text.casefold() and change.kind == "fact":
             text = f"{origin.speaker}: {text}"
         quote, also_from = gate.find_quote(change.quote, message.text), self._other_sources(message, text)

@@ -62,7 +62,10 @@ _LIST_KEY = re.compile(r'"(?:add|end)"\s*:')
 _OTHER_WORDS = {
     **dict.fromkeys(("completed", "complete", "finished"), "done"),
     **dict.fromkeys(("canceled", "dropped", "removed", "refunded"), "cancelled"),
-    **{"daily": "day", "weekly": "week", "monthly": "month", "yearly": "year"},
+    "daily": "day",
+    "weekly": "week",
+    "monthly": "month",
+    "yearly": "year",
 }
 
 
