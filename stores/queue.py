@@ -77,6 +77,21 @@ def add_read(sql: Sql, thread: ThreadRow, positions: Iterable[int]) -> None:
     )
 
 
+def add_copies_as_read(sql: Sql, user: str) -> None:
+    """Releases 0.1 and 0.2 did not mark a fork's messages as copies. The original is in the oldest thread."""
+    numbered = (
+        "SELECT m.thread, m.position, t.user_id,"
+        " ROW_NUMBER() OVER (PARTITION BY m.id, m.time, m.digest ORDER BY t.created, t.key) AS number"
+        " FROM threads t JOIN messages m ON m.thread = t.key WHERE t.user_id = ? AND m.role = 'user'"
+    )
+    sql.run(
+        "INSERT INTO learning_queue (thread, position, user_id, said, size, state, for_model)"
+        f" SELECT thread, position, user_id, 0, 0, 'model', 0 FROM ({numbered}) AS numbered WHERE number > 1"
+        " ON CONFLICT DO NOTHING",
+        user,
+    )
+
+
 def _select(sql: Sql, condition: str, *parameters: object) -> list[Queued]:
     columns = ", ".join(f"q.{name}" for name in Queued._fields[1:])
     statement = f"SELECT t.id, {columns} FROM learning_queue q JOIN threads t ON t.key = q.thread WHERE {condition}"

@@ -76,6 +76,7 @@ def enqueue_unread(database: Database, sql: Sql, owner: str) -> None:
         for source in {source for each in record.revisions for source in each.sources}
         if not (record.is_current and source in record.fact.sources)
     }
+    queue.add_copies_as_read(sql, owner)
     for thread in threads.of_user(sql, owner):
         queued = queue.of_thread(sql, thread)
         for entry in reversed(transcript.latest(sql, thread, "user", thread.size)):
