@@ -89,3 +89,15 @@ def test_a_change_that_is_rolled_back_leaves_the_kept_copy_too(memory):
         user.remember(f"I row {1 / 0}")
     user.remember("I run")
     assert [each.fact.text for each in kept(memory).current] == ["I like tea", "I run"]
+
+
+def test_the_facts_of_an_earlier_time_come_oldest_first(location):
+    now = datetime(2020, 1, 1)
+    with Memory.open(location, embeddings=None, clock=lambda: now) as memory:
+        user = memory.user("ana")
+        home = user.remember("Lives in Porto", about="home")
+        now = datetime(2020, 6, 1)
+        user.remember("Keeps bees", about="hobbies")
+        now = datetime(2022, 1, 1)
+        user.remember("Lives in Faro", about="home", replaces=home.id)
+        assert [each.text for each in user.facts(at=datetime(2021, 1, 1))] == ["Lives in Porto", "Keeps bees"]

@@ -3,6 +3,7 @@
 from collections import Counter
 from datetime import datetime
 
+from earmark.facts.knowledge import by_time
 from earmark.facts.records import Facts
 from earmark.facts.revisions import holds_at
 from earmark.text.ids import page_key
@@ -18,7 +19,8 @@ def ever_on(known: Facts, page: str | None) -> list[Fact]:
 def holding(known: Facts, page: str | None, at: datetime | None, today: Day) -> list[Fact]:
     """Those that held `at` a time, or else hold now."""
     time, day = (utc(at), at.date()) if at else (None, today)
-    return [fact for fact in ever_on(known, page) if holds_at(fact, time) and not fact.is_over(day)]
+    found = [fact for fact in ever_on(known, page) if holds_at(fact, time) and not fact.is_over(day)]
+    return by_time(found) if at else found  # Records are in the order of their latest values.
 
 
 def pages(known: Facts, today: Day) -> list[Page]:
