@@ -55,6 +55,9 @@ def test_pages_totals_and_endings_after_a_restart(model_server, ada):
     assert earmark("memory", "--page", "food spending", "--until", "2026-03-02").out.endswith("Total: 8.5 GBP\n")
     assert "no page 'shopping'" in earmark("memory", "--page", "shopping").err
     assert json.loads(earmark("memory", "--json").out)["facts"][0]["amount"] == "8.5"
+    slips = ["/page food", "/page food spending 2020-01-01 2020-02-01", "/page food spending 2027-01-01 2020-02-01"]
+    told = earmark("chat", lines=slips)
+    assert all(each in told.out + told.err for each in ("try food spending", "nothing in that period", "ends before"))
 
 
 def test_an_import_says_what_learning_will_take_and_can_be_resumed(model_server, ada, workplace):

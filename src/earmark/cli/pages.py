@@ -5,10 +5,11 @@ from datetime import date
 from earmark.cli.listings import columns
 from earmark.cli.terminal import counted, one_line
 from earmark.errors import NotFoundError, UsageError
+from earmark.text.terms import content_terms
 from earmark.types import Learning
 from earmark.user import UserMemory
 
-_LISTED = 10
+_LISTED, _SUGGESTED = 10, 3
 
 
 def day(text: str) -> date:
@@ -25,15 +26,24 @@ def pages_text(user: UserMemory) -> str:
 
 def page_text(user: UserMemory, name: str, since: date | None = None, until: date | None = None) -> str:
     """With the total of its amounts. A period leaves out the dated facts that lie outside it."""
+    if since and until and since > until:
+        raise UsageError(f"the period ends before it begins: give {until} first")
     if not (facts := user.facts(about=name)):
-        raise NotFoundError(f"there is no page {one_line(name, 60)!r}: list the pages to see their names")
+        raise NotFoundError(f"there is no page {one_line(name, 60)!r}: {_hint(user, name)}")
     facts = [each for each in facts if not each.date or (since or date.min) <= each.date <= (until or date.max)]
     lines = [
         one_line(f"{each.id}  {each.date or ''} {'[ ]' if each.kind == 'item' else ''} {each.text}")
         for each in sorted(facts, key=lambda each: each.date or date.min)
     ]
     totals = user.totals(name, since, until, wait=False)
-    return "\n".join([*lines, *(one_line(f"Total: {total:,f} {unit}") for unit, total in totals.items())])
+    lines += [one_line(f"Total: {total:,f} {unit}") for unit, total in totals.items()]
+    return "\n".join(lines) or "The page has nothing in that period."
+
+
+def _hint(user: UserMemory, name: str) -> str:
+    words = content_terms(name)
+    close = [page.name for page in user.pages(wait=False) if words & content_terms(page.name)][:_SUGGESTED]
+    return one_line(f"try {' or '.join(close)}") if close else "list the pages to see their names"
 
 
 def end_fact(user: UserMemory, fact_id: str, reason: str) -> str:
