@@ -47,3 +47,11 @@ def test_a_server_that_refuses_schemas_is_asked_without_one(server, memory):
         say(graph, "I keep bees.")
         memory.flush()
     assert len(server.refusals) == 1 and len(memory.user("ana").facts()) == 1
+
+
+@on(OpenAICompletions)
+def test_options_that_suit_only_the_chat_are_not_sent_for_the_learner(server, memory):
+    options = {"parallel_tool_calls": False, "max_completion_tokens": 50, "stop": ["}"]}
+    say(build_graph(server.client().bind(**options), memory), "I keep bees.")
+    memory.flush()
+    assert options.keys() <= server.requests[-1].body.keys() and options.keys().isdisjoint(server.learning[-1].body)

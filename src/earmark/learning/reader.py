@@ -54,7 +54,8 @@ clearly end, and add again any part of it that still holds. A named speaker's wo
 
 _TIMEOUT = 900  # Seconds. A client with no timeout of its own must not hold the queue for good.
 _REPLY_TOKENS = 8_192
-_REPLY_LIMITS = ("max_tokens", "max_output_tokens", "num_predict")  # As each client names it.
+_REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")  # By client.
+_FOR_CHAT_ONLY = (*_REPLY_LIMITS, "response_format", "stop")
 _OLLAMA_WINDOW = 4_096  # Its default. It cuts a longer prompt without an error.
 _SCHEMA_PROVIDERS = [PROVIDERS[name] for name in ("anthropic", "azure_openai", "google_genai", "ollama", "openai")]
 _LIST_KEY = re.compile(r'"(?:add|end)"\s*:')
@@ -210,7 +211,7 @@ class Reader:
 
     @cached_property
     def _plain(self) -> Model:
-        return for_one_call(with_each_client(self.model, _with_room_to_reply, unbind=_REPLY_LIMITS))
+        return for_one_call(with_each_client(self.model, _with_room_to_reply, unbind=_FOR_CHAT_ONLY))
 
     def ask(self, batch: str) -> tuple[BaseMessage, int, int]:
         """The answer, and the tokens in and out. They are Earmark's own count if the provider gives none."""

@@ -42,7 +42,7 @@ def mixins_for(client: Any) -> tuple[type, ...]:
 
 
 def privacy_mixins(client: Any) -> tuple[type, ...]:
-    return (_NeverContinues,) if "BaseChatOpenAI" in class_names(client) else ()
+    return (_StandsAlone,) if "BaseChatOpenAI" in class_names(client) else ()
 
 
 class _StoresNothing(_Client):
@@ -60,7 +60,14 @@ class _StoresNothing(_Client):
         return bool(self.use_previous_response_id or given.get("previous_response_id"))
 
 
-class _NeverContinues(_StoresNothing):
+class _StandsAlone(_StoresNothing):
+    """For a request of Earmark's own, which has no tools and continues no conversation."""
+
+    def _get_request_payload(self, input_: Any, **options: Any) -> Json:
+        payload = super()._get_request_payload(input_, **options)
+        payload.pop("parallel_tool_calls", None)  # OpenAI refuses it in a request with no tools.
+        return payload
+
     def _continues(self, given: Json) -> bool:
         return False
 
