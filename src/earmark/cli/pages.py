@@ -53,7 +53,9 @@ def end_fact(user: UserMemory, fact_id: str, reason: str) -> str:
 
 def learning_text(status: Learning) -> str:
     tokens = f"{status.input_tokens:,} tokens in and {status.output_tokens:,} out"
-    lines = [f"Learner: {status.learner}. So far {counted(status.calls, 'call')}, with {tokens}."]
+    # A command that opens no model cannot tell which one the chat uses.
+    learner = "" if status.learner == "local" else f"Learner: {status.learner}. "
+    lines = [f"{learner}So far {counted(status.calls, 'call')}, with {tokens}."]
     sections = {
         f"Waiting: {counted(status.waiting, 'message')} ({status.why})": [each.text for each in status.unread],
         "Learned last:": [each.text for each in status.learned],
