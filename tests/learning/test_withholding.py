@@ -314,3 +314,16 @@ def test_a_reply_that_retold_a_fact_saved_by_hand_is_withheld_once_that_is_remov
     assert "Take apples" in user.context("Which snack did you suggest for the train?")
     user.remove_fact(fact.id)
     assert "peanuts" not in user.context("Which snack did you suggest for the train?")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Which password did I set for the router?",
+        "I need the router password",
+        "Router password?",
+        "Find my PIN please",
+    ],
+)
+def test_a_secret_can_be_asked_for_in_many_ways(text):
+    assert asks_for_secret(text)

@@ -6,44 +6,64 @@ import unicodedata
 from earmark.text.remembering import remembered
 
 _WORD_SECRET = (
-    r"(?:pass(?:word|code|phrase|wd)|pwd|(?:api|secret|private|access|ssh|licen[cs]e|encryption|wi-?fi)[ _-]?key"
+    r"(?:pass(?:word|code|phrase|wd)|pwd?|(?:api|secret|private|access|ssh|licen[cs]e|encryption|wi-?fi)[ _-]?key"
     r"|(?:api|access|auth|bearer|bot|github|refresh|session|my)[ _-]token(?! (?:budget|limit|count|usage))"
     r"|(?:client|app|api)[ _-]secret|credentials"
-    r"|(?:seed|recovery) phrase|security answer|contraseña|mot de passe|passwort|kennwort|senha|wachtwoord|пароль"
-    r"|hasło|lösenord|kata sandi|şifre)s?"
+    r"|(?:seed|recovery) phrase|security answer|contraseña|mot de passe|senha|пароль|hasło|kata sandi|şifrem?"
+    r"|[a-z]{0,12}(?:passwort|kennwort|wachtwoord|lösenord))s?"
 )
+_LOCK = "(?:door|gate|alarm|lock|padlock|lockbox|safe|garage|keypad)"
 _NUMBER_SECRET = (
-    r"(?:pin|cvv|cvc|otp|ssn|social security|combination|(?:credit|debit) card"
-    r"|(?:security|access|door|gate|alarm|lock|safe|verification|backup|recovery|2fa) code)"
+    r"(?:pin|cvv|cvc|otp|ssn|combination(?! (?:of (?!the|my|our)|therapy|pill))"
+    rf"|(?:{_LOCK}|security|access|entry|unlock|verification|backup|recovery|2fa) code"
+    rf"|code (?:for|to|of|on) (?:\w{{1,20}} ){{1,3}}{_LOCK})"
 )
+_LONG_NUMBER_SECRET = "(?:social security|(?:credit|debit) card)"  # A short number beside these is a sum or a year.
 _UNSPACED_NAME = "密码|密碼|口令|密钥|パスワード|暗証番号|비밀번호"
+_ABOUT_SECRETS = r"(?! (?:manager|polic|reset|field|hash))"
+# What follows "my password is" when the user only speaks of it.
+_NO_VALUE = (
+    r"(?! (?:too|not|so|very|an?|in|expired|stored|saved|kept|rotated|required|missing|wrong|incorrect|invalid|weak"
+    r"|slow|down|broken)(?:[ ,.?!]|$))"
+)
+# A word of letters and digits, as a password often is. "10-minute" and "30minutes" are not.
+_CODE = r"(?<![\w!@#$%^&*-])(?=[\w!@#$%^&*-]{8})[\w!@#$%^&*-]{0,40}[a-z][!@#$%^&*_-]?\d[\w!@#$%^&*-]*"
 _SECRET = re.compile(
     "|".join(
         (
-            rf"(?<![a-z]){_WORD_SECRET}(?:'s|\W? ?[:=]|\W+\S{{0,30}}\d"
-            rf"|(?! (?:manager|polic|reset|field|hash))(?: \S{{1,40}}){{0,5}}?"
-            r" (?:is|are|was|es|est|ist|[éè]|lautet)\b)\W*\w",
+            rf"(?<![a-z]){_WORD_SECRET}(?:"
+            r"(?:'s|\W? ?[:=]|>|\W+(?=\S{4})\S{0,30}\d)\W*\w"
+            rf"|{_ABOUT_SECRETS},?(?: \S{{1,40}}){{0,5}}?"
+            rf" (?:is|are|was|will be|es|est|ist|[éè]|lautet)\b{_NO_VALUE}\W*\w"
+            rf"| (?:for|on|to|of|at|de|für|от)(?: [^\s.?!]{{1,40}}){{1,8}}?(?: is\b{_NO_VALUE}| ?[:=—])\W*\w"
+            r"""| ["'`“]\w| [-–—] \S+\s*$"""
+            rf"|{_ABOUT_SECRETS}\b[^\n]{{0,60}}?{_CODE})",
             rf"\b(?:is|as) (?:my|our|the) (?:\S{{1,40}} ){{0,2}}{_WORD_SECRET}\b(?! manager)",
             rf"\b(?:set|changed?) (?:\S{{1,40}} ){{1,3}}{_WORD_SECRET} to \S",
-            rf"\b{_NUMBER_SECRET}\b[^\d.\n]{{0,30}}\d[\d -]{{2}}",
-            rf"\d{{3}} (?:is|as) (?:my|our|the) (?:\S{{1,40}} ){{0,2}}{_NUMBER_SECRET}\b",
-            rf"(?:{_UNSPACED_NAME})[^a-z0-9]{{0,6}}[a-z0-9]",
-            r"(?<![a-z])(?:token|secret|key)(?: is | ?[:=] ?)\W?(?=[\w-]{0,40}\d)[\w-]{8}",
-            r"\bmy (?:login|wi-?fi) is (?:\S{1,40} (?:/|and) \S|(?![^@\s]{1,64}@)[a-z]{3,40}\d)",
+            rf"\b{_NUMBER_SECRET}\b[^\d.\n$£€]{{0,30}}\d(?:[ -]?\d){{2}}",
+            rf"\b{_LONG_NUMBER_SECRET}\b[^\d.\n]{{0,30}}\d(?:[ -]?\d){{8}}",
+            rf"\d{{3}} (?:is|as) (?:my|our|the) (?:\S{{1,40}} ){{0,2}}(?:{_NUMBER_SECRET}|{_LONG_NUMBER_SECRET})\b",
+            rf"(?:{_UNSPACED_NAME})(?!了)(?:[^a-z0-9]{{0,6}}[a-z0-9]|是?:\s*\w)",
+            r"""(?<![a-z])(?:token|secret|key|pass|clave)(?: is | es |["']? ?[:=] ?)\W?"""
+            r"(?!\d{1,3}-?[a-z]+\b)(?=[\w-]{0,40}\d)[\w-]{8}",
+            rf"\bmy (?:login|wi-?fi) is{_NO_VALUE} (?:\S{{1,40}} (?:/|and) \S|(?![^@\s]{{1,64}}@)[a-z]{{3,40}}\d)",
             r"-----begin [a-z ]{0,20}private key",
-            r"://[^\s/:@]{1,64}:[^\s/@]{1,128}@",
+            r"://[^\s/:@]{0,64}:[^\s/@]{1,128}@",
+            r"\bauthorization\W{1,4}(?:bearer|basic|token) [\w+/.-]{12}|--password [^\s-]| -u [\w.@-]{1,64}:[^\s\d]",
             r"\b(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_)(?=[\w-]{0,60}\d|[\w-]{20})[\w-]{8}",
             r"\b(?:akia[a-z0-9]{16}\b|aiza[\w-]{30}|eyj[\w-]{10,200}\.eyj)",
         )
     )
 )
-_NAME = rf"(?<![a-z])(?:{_WORD_SECRET}|{_NUMBER_SECRET}|connection string|card number)\b"
+_NAME = rf"(?<![a-z])(?:{_WORD_SECRET}|{_NUMBER_SECRET}|{_LONG_NUMBER_SECRET}|connection string|card number)\b"
 _NAMED = re.compile(rf"{_NAME}|{_UNSPACED_NAME}|\b(?:secret|token|key|login|code|url)s?\b")
 _ASKED_FOR = re.compile(
-    r"\b(?:what(?:'?s| is| was| are| were)?|(?:remind|tell|give|show|send) me|do you (?:know|remember|have)"
+    r"\b(?:what(?:'?s| is| was| are| were)?|which|(?:remind|tell|give|show|send) me|find|look up|recall"
+    r"|i (?:need|forgot)(?= (?:my|our|the)\b(?!.*\b(?:how|reset)\b))|do you (?:still )?(?:know|remember|have)"
     r"|cuál|quel(?:le)?|quoi|wie (?:ist|war|lautet)|qual|wat|какой) "
-    r"(?:(?!(?:an?|how|why|about|best|good|strong\w*|safe\w*|should)\b)[^\s.?!]{1,40} ){0,6}"
-    rf"{_NAME}(?= ?[.,?!]|\s*$| (?:for|of|to|on|at|again|is|was|did|i|we|number|d[eoua]\w{{0,2}}|für|vo[mn]|от)\b)"
+    r"(?:(?!(?:an?|how|why|about|best|good|strong\w*|safe\w*|should)\b)[^\s.?!]{1,40} ){0,6}(?:\w{1,20}-)?"
+    rf"{_NAME}(?= ?[.,?!]|\s*$| (?:for|of|to|on|at|again|please|is|was|did|i|we|number|d[eoua]\w{{0,2}}|für|vo[mn]|от)\b)"
+    rf"|^\W*(?:(?!an?\b)\w{{1,20}} ){{0,2}}{_NAME}(?:,? please\W*|\?)\s*$"
     rf"|(?:{_UNSPACED_NAME}).{{0,3}}(?:什么|多少|何|教えて|뭐)"
 )
 _LONG_TOKEN = re.compile(r"(?<![\w/.=-])[A-Za-z0-9+]{32,}")
