@@ -7,7 +7,7 @@ from langchain_core.messages import HumanMessage
 
 from earmark import Budget, Excerpt, Memory, build_graph
 from earmark.facts.records import Facts
-from earmark.learning.withholding import quotable
+from earmark.learning.withholding import off_the_record, quotable
 from earmark.mcp_server import build_server
 from earmark.memory import database_of
 from earmark.testing import tool_call
@@ -212,7 +212,7 @@ def test_a_secret_in_one_excerpt_does_not_withhold_the_others_of_its_message(mem
 @pytest.mark.parametrize(
     ("lines", "later"),
     [
-        ([PLAIN, "I see.", "Can I say something off the record?", "Yes."], 60),
+        ([PLAIN, "I see.", "That was off the record.", "Yes."], 60),
         (["Off the record, a.", "Yes?", "Off the record, b.", "What is your password?", "biopsy22", "Thanks."], 38),
     ],
     ids=["at the thread's opening", "at the edge of what is read"],
@@ -327,3 +327,56 @@ def test_a_reply_that_retold_a_fact_saved_by_hand_is_withheld_once_that_is_remov
 )
 def test_a_secret_can_be_asked_for_in_many_ways(text):
     assert asks_for_secret(text)
+
+
+@pytest.mark.parametrize("with_learner", [True, False])
+@pytest.mark.parametrize(
+    ("request_", "kept"),
+    [
+        ("Please keep that last bit off the record.", "cats tea"),
+        ("Don't save what I just said.", "cats tea"),
+        ("Can we speak off the record for a moment?", "Cork tea"),
+        ("The next message is off the record.", "Cork tea"),
+        ("Everything from now on is off the record.", "Cork"),
+        ("I was there but don't remember it.", "Cork cats tea"),
+    ],
+)
+def test_a_bare_request_covers_the_messages_that_it_names_and_no_others(open_with, with_learner, request_, kept):
+    talk = Talk(open_with(learner() if with_learner else "local"))
+    for text in ("I live in Cork.", request_, "I am allergic to cats.", "I love tea.", "Back on the record."):
+        talk.say(text)
+    talk.say("I have a dog.")
+    assert [each for each in ("Cork", "cats", "tea", "dog") if each in str(texts(talk.user))] == [*kept.split(), "dog"]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_off"),
+    [
+        ("Between ourselves, I am pregnant.", True),
+        ("Do not store this information: I am pregnant.", True),
+        ("I don't want you to remember this, but I am pregnant.", True),
+        ("I am pregnant. Please don't write that down.", True),
+        ("We split it between us, 40 each.", False),
+        ("The repo is on GitHub and I keep it private.", False),
+        ("I am growing in confidence.", False),
+        ("我分别记录了体重和血压", False),
+    ],
+)
+def test_only_a_request_goes_off_the_record(text, is_off):
+    assert bool(off_the_record(text)) == is_off
+
+
+@both_hosts
+@pytest.mark.parametrize("asked", [QUESTION, "Look it up."])
+@pytest.mark.parametrize("in_fork", [False, True])
+def test_words_taken_off_the_record_leave_forks_files_and_earlier_quotations(memory, tmp_path, build, asked, in_fork):
+    talk = Talk(memory, searching, build=build)
+    store(talk.user, f"I am allergic to latex. {PLAIN}", "Good luck with the clinic appointment's biopsy.")
+    talk.say(asked)
+    assert "biopsy" in talk.prompt and texts(talk.user)
+    talk.user.export(tmp_path / "ana.json")
+    fork = talk.user.fork("old")
+    talk.say("That was off the record.", fork if in_fork else "old")
+    talk.user.import_file(tmp_path / "ana.json")
+    talk.say("Name a river.")
+    assert "biopsy" not in talk.prompt + talk.user.context(QUESTION) and not texts(talk.user)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from itertools import pairwise
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
@@ -14,14 +13,15 @@ from earmark.facts import saving
 from earmark.facts.taken_back import TakenBack
 from earmark.history import changes, returning
 from earmark.learning import intake
-from earmark.learning.withholding import takes_last_off_the_record, takes_next_off_the_record
+from earmark.learning.withholding import off_the_record
 from earmark.preferences import saved
 from earmark.stores import journal, places, queue, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
 from earmark.text.ids import storable
 from earmark.text.inputs import checked_value
-from earmark.text.messages import TAKEN_OFF_THE_RECORD, marked, text_of
+from earmark.text.memory_requests import ON_THE_RECORD
+from earmark.text.messages import STAYS_OFF_THE_RECORD, TAKEN_OFF_THE_RECORD, marked, text_of
 from earmark.types import Change, Entry, Json
 
 _TITLE_CHARS = 80
@@ -57,18 +57,34 @@ def append(
 
 
 def _mark_off_the_record(database: Database, sql: Sql, thread: ThreadRow, said: Sequence[Entry]) -> None:
-    """A bare request covers the user's messages on both sides of it, however many tool calls lie between."""
+    """A bare request covers the user's message before or after it, however many tool calls lie between."""
+    last = transcript.last_before(sql, thread, "user", said[0].position) if said else None
+    for entry in said:
+        asked, text = off_the_record(text_of(last.message)) if last else set(), text_of(entry.message)
+        if last and "last" in off_the_record(text):
+            _take_off_the_record(database, sql, thread, last, entry.position)
+        goes_on = "all that follow" in asked or (last and STAYS_OFF_THE_RECORD in last.message.response_metadata)
+        last = entry
+        if goes_on and not ON_THE_RECORD.search(text.lower()):
+            last = _mark(sql, thread, _mark(sql, thread, entry, STAYS_OFF_THE_RECORD), TAKEN_OFF_THE_RECORD)
+        elif "next" in asked:
+            last = _mark(sql, thread, entry, TAKEN_OFF_THE_RECORD)
 
-    def mark(entry: Entry) -> None:
-        transcript.put(sql, thread, [replace(entry, message=marked(entry.message, TAKEN_OFF_THE_RECORD))])
 
-    earlier = transcript.last_before(sql, thread, "user", said[0].position) if said else None
-    for last, entry in pairwise([earlier, *said] if earlier else said):
-        if takes_next_off_the_record(text_of(last.message)):
-            mark(entry)
-        if takes_last_off_the_record(text_of(entry.message)):
-            mark(last)
-            retract(database, sql, thread, [str(last.message.id)])  # It may have been read already.
+def _take_off_the_record(database: Database, sql: Sql, thread: ThreadRow, said: Entry, stop: int) -> None:
+    """Mark a turn, which may have been read already, and its copies in forks. It ends before the position `stop`."""
+    ids = [str(each.message.id) for each in transcript.between(sql, thread, said.position, stop)]
+    for holder in transcript.threads_with(sql, thread.user, ids[0], said.time):
+        if each := threads.find(sql, holder):
+            for entry in transcript.by_ids(sql, each, ids):
+                _mark(sql, each, entry, TAKEN_OFF_THE_RECORD)
+            retract(database, sql, each, ids[:1])
+
+
+def _mark(sql: Sql, thread: ThreadRow, entry: Entry, key: str) -> Entry:
+    entry = replace(entry, message=marked(entry.message, key))
+    transcript.put(sql, thread, [entry])
+    return entry
 
 
 def add_new(

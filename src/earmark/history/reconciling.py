@@ -20,7 +20,16 @@ from earmark.stores import transcript, waiting_calls
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
 from earmark.stores.transcript import Stored
-from earmark.text.messages import calls_of, digest, not_for_learning, teaches, text_of
+from earmark.text.messages import (
+    STAYS_OFF_THE_RECORD,
+    TAKEN_OFF_THE_RECORD,
+    calls_of,
+    digest,
+    marked,
+    not_for_learning,
+    teaches,
+    text_of,
+)
 from earmark.types import Cursor
 
 
@@ -133,6 +142,8 @@ def _edit(
     # The new words are as private as the stricter of the message and the call that edits it.
     if isinstance(old.message, HumanMessage) and not (teaches(old.message) and access.learn):
         message = not_for_learning(message)
+    for key in old.message.response_metadata.keys() & {TAKEN_OFF_THE_RECORD, STAYS_OFF_THE_RECORD}:
+        message = marked(message, key)
     entry = edits.overwrite(database, sql, thread, replace(old, lasting=old.lasting and access.lasting), message)
     if isinstance(message, HumanMessage):
         edits.retract(database, sql, thread, [str(message.id)])

@@ -16,7 +16,7 @@ from earmark.preferences.specs import sifted
 from earmark.stores import journal, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
-from earmark.text.messages import full_text, role_of, text_of
+from earmark.text.messages import full_text, is_quotable, role_of, text_of
 from earmark.types import Excerpt, Fact
 
 
@@ -94,7 +94,7 @@ def _excerpts(sql: Sql, own: ThreadRow, access: Access, wanted: Sequence[Excerpt
             continue
         entries = {each.message.id: each for each in transcript.by_ids(sql, thread, [r["message_id"] for r in listed])}
         for ref in listed:
-            if (entry := entries.get(ref["message_id"])) and (entry.lasting or thread is own):
+            if (entry := entries.get(ref["message_id"])) and (is_quotable(entry) or thread is own):
                 (start, stop), message = ref["span"], entry.message
                 place = ref["message_id"], thread.id, entry.time, role_of(message), message.name
                 sources.excerpt(Excerpt(full_text(message)[start:stop], *place, start=start), own.id)

@@ -25,7 +25,7 @@ from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
 from earmark.text.chatter import chatter
 from earmark.text.ids import storable
-from earmark.text.memory_requests import LOOKS_AHEAD, OFF_THE_RECORD
+from earmark.text.memory_requests import LOOKS_AHEAD, LOOKS_BACK, LOOKS_ONWARD, OFF_THE_RECORD, WORDS_OF_A_REQUEST
 from earmark.text.messages import (
     MEMORY_TOOLS,
     TAKEN_OFF_THE_RECORD,
@@ -41,6 +41,7 @@ from earmark.types import Entry, Excerpt, Json
 
 Reason = Literal["private", "off the record", "taken back", "secret", "not for learning"]
 Reader = Literal["learner", "other thread", "other thread, asked for a secret", "same thread"]
+Covered = Literal["this", "last", "next", "all that follow"]
 
 BARRED: dict[Reader, set[Reason]] = {
     "learner": {"private", "off the record", "taken back", "secret", "not for learning"},
@@ -81,7 +82,7 @@ class _Stretch:
         self._from_user = {at for at, each in enumerate(entries) if each.message.type == "human"}
         # Each of these is worked out at most once for an entry.
         self.text = cache(lambda at: clipped(storable(full_text(entries[at].message)), MAX_MESSAGE_CHARS))
-        self._off = cache(lambda at: _off_the_record(self.text(at)))
+        self._off = cache(lambda at: off_the_record(self.text(at)))
         self.marks = cache(self._marks_of)
         spoken = {at for at, each in enumerate(entries) if each.message.type in ("human", "ai")}
         self.restated = cache(lambda at: restated(entries[at]) if restated and at in spoken else [])
@@ -96,10 +97,11 @@ class _Stretch:
         entry, is_users = self.entries[at], at in self._from_user
         near = (each for each in range(at - NEXT_TURN, at + NEXT_TURN + 1) if each in self._from_user)
         beside = (each for each in near if abs(self.entries[each].position - entry.position) <= NEXT_TURN)
+        covering = (("next" if each < at else "last") in self._off(each) for each in beside)
         was_taken_off = TAKEN_OFF_THE_RECORD in entry.message.response_metadata
         found: dict[Reason, object] = {
             "private": not entry.lasting,
-            "off the record": is_users and (was_taken_off or self._off(at) or "bare" in map(self._off, beside)),
+            "off the record": was_taken_off or (is_users and (self._off(at) or any(covering))),
             "taken back": self.is_source(at) or self.restated(at),
             "not for learning": is_users and not teaches(entry.message),
         }
@@ -145,7 +147,7 @@ class _Stretch:
         text = self.text(at)
         if self.own_reasons(at) == {"secret"}:
             text = " ".join(filter(holds_secret, _sentences(text))) or text
-        return content_terms(OFF_THE_RECORD.sub(" ", fold(text))) - chatter()
+        return content_terms(OFF_THE_RECORD.sub(" ", fold(text))) - chatter() - content_terms(WORDS_OF_A_REQUEST)
 
 
 def is_off_the_record(entries: Sequence[Entry]) -> bool:
@@ -153,21 +155,26 @@ def is_off_the_record(entries: Sequence[Entry]) -> bool:
     return bool(entries) and "off the record" in _Stretch("", entries, None).marks(len(entries) - 1)
 
 
-def takes_next_off_the_record(text: str) -> bool:
-    """Whether a message only asks to go off the record, as "Can I say something off the record?" does."""
-    return len(text) <= _REQUEST_CHARS and _off_the_record(text) == "bare"
+def off_the_record(text: str) -> set[Covered]:
+    """Which of the user's messages this one asks to keep off the record.
 
-
-def takes_last_off_the_record(text: str) -> bool:
-    """Whether a message only asks that the one before it be off the record, as "Don't save that." does."""
-    return takes_next_off_the_record(text) and not LOOKS_AHEAD.search(fold(text))
-
-
-def _off_the_record(text: str) -> Literal["bare", "with words"] | None:
-    """A bare request is about the user's message before it, or the next."""
+    A bare request, such as "Don't save that.", is about the last or the next. If it does not say which, it covers both.
+    """
     # The middle of a long message is likely to be a document, whose wording is not the user's.
-    rest, count = OFF_THE_RECORD.subn(" ", fold(clipped(text, _OWN_WORDS_CHARS)))
-    return None if not count else "with words" if content_terms(rest) - chatter() else "bare"
+    words = fold(clipped(text, _OWN_WORDS_CHARS))
+    rest, count = OFF_THE_RECORD.subn(" ", words)
+    if not count:
+        return set()
+    if len(text) > _REQUEST_CHARS or content_terms(rest) - chatter() - content_terms(WORDS_OF_A_REQUEST):
+        return {"this"}
+    ahead, back = LOOKS_AHEAD.search(words), LOOKS_BACK.search(words)
+    found: dict[Covered, object] = {
+        "this": True,
+        "last": not ahead,
+        "next": ahead or not back,
+        "all that follow": LOOKS_ONWARD.search(words),
+    }
+    return {covered for covered, holds in found.items() if holds}
 
 
 def _gives_secret(question: str, answer: str) -> bool:

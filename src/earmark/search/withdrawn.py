@@ -11,6 +11,7 @@ from earmark.facts.records import Facts
 from earmark.learning.withholding import gone_sources
 from earmark.stores import threads, transcript
 from earmark.stores.backend import Sql
+from earmark.text.messages import is_quotable
 from earmark.types import Excerpt, Json
 
 # "[forgotten]" keeps a client's older copy of the result from taking its place.
@@ -34,17 +35,18 @@ def _is_withdrawn(sql: Sql, message: BaseMessage, access: Access) -> bool:
             return not (
                 all(each and (each.is_current or each.past) for each in records)
                 and gone_sources(facts).isdisjoint(sources)
-                and _all_exist(sql, sources)
+                and _all_stand(sql, sources, access.thread_id)
             )
     return False
 
 
-def _all_exist(sql: Sql, sources: Sequence[tuple[str, str]]) -> bool:
-    """Each is a thread's id and a message's."""
+def _all_stand(sql: Sql, sources: Sequence[tuple[str, str]], here: str | None) -> bool:
+    """Whether the thread `here` may still quote them. Each is a thread's id and a message's."""
     for thread_id in {thread_id for thread_id, _ in sources}:
         ids = {message_id for each, message_id in sources if each == thread_id}
         thread = threads.find(sql, thread_id)
-        if thread is None or transcript.known(sql, thread, [*ids]).keys() != ids:
+        entries = transcript.by_ids(sql, thread, [*ids]) if thread else []
+        if {each.message.id for each in entries if thread_id == here or is_quotable(each)} != ids:
             return False
     return True
 

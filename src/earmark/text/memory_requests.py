@@ -26,20 +26,45 @@ _TO_KEEP = re.compile(
     r"|(?:note|save) (?:this|that)|recuerda|souviens-toi|retiens|merke?|ricorda|lembre|запомни)\b|记住|記住)|.*覚えて"
 )
 _OF_MEMORY = re.compile(r" (?:my|that i|what i)\b|.*\bmemory\b")
+_OPENS_CLAUSE = r"(?:^|[,.!?;:(-] ?)"
+_BETWEEN_US = r"between (?:us|ourselves|the two of us|you and (?:me|i))\b(?! and\b)"
+_THESE_WORDS = (
+    r"(?:(?:any of )?(?:this|that|it)(?: (?:message|information|info|part|bit|one|down|chat|conversation))?"
+    r"|what i(?: just|'m about to| am about to) (?:said|say|told you|tell you)|my (?:last|next|previous) message)"
+    r"(?= ?(?:[,.!?;:)-]|$)| (?:but|please|i|my|about me|(?:in|to) (?:your )?memory)\b)"
+)
+_KEEP = r"(?:remember|save|store|record|memori[sz]e)"
 OFF_THE_RECORD = re.compile(
-    r"\b(?:off[ -]the[ -]record|(?:just|strictly|this|that|it|stays?|is) between us|between you and me"
-    r"|(?:in|in strict) confidence(?=[,.:;])|confidentially|keep (?:this|that|it) (?:private|confidential|to yourself)"
+    r"\b(?:(?<!not )(?<!n't )off\Wthe\Wrecord|not for the record"
+    rf"|(?:just|strictly|stays?|remains?|keep (?:this|that|it)|(?:this|that|it)(?:'s| is| was)) {_BETWEEN_US}"
+    r"|(?:you|this|that) (?:in (?:strict )?confidence|confidentially)"
+    r"|(?:this|that)(?:'s| is| was) (?:strictly )?confidential(?= ?(?:[,.!:;]|$))"
+    r"|(?<!\bi )(?<!\bwe )(?<!n't )keep (?:this|that|it) (?:private|confidential|to yourself)"
     r"|extraoficialmente|fuera de registro|entre (?:tú y yo|nosotros(?=[,.:]))|no (?:guardes|recuerdes) est?o"
     r"|officieusement|entre nous(?=[,.:]| soit)|ne (?:retiens|mémorise|enregistre) pas (?:ça|cela|ceci)"
-    r"|unter uns(?=[,.:]| gesagt)|im vertrauen|inoffiziell|(?:speichere?|merke? dir) das nicht"
+    r"|unter uns(?=[,.:]| gesagt)|im vertrauen|inoffiziell(?=[,.:]| gesagt)|(?:speichere?|merke? dir) das nicht"
     r"|in via confidenziale|cá entre nós|não (?:guarde|salve) isso|не для протокола|между нами(?=[,.:])|не запоминай)\b"
-    r"|(?:不要|别)(?:记录|记住|保存)|オフレコ|ここだけの話|오프 ?더 ?레코드"
-    r"|(?:^|[,.!?;:(-] ?|\b(?:please|but|and) )(?:don't|dont|do not|never) (?:remember|save|store|record|memori[sz]e)"
-    r" (?:any of )?(?:this|that|it)(?= ?(?:[,.!?;:)-]|$)| (?:but|please|i|my|about me|(?:in|to) (?:your )?memory)\b)",
+    r"|(?:不要|(?<![分识特个区类级性辨鉴])别)(?:记录|记住|保存)|オフレコ|ここだけの話|오프 ?더 ?레코드"
+    rf"|{_OPENS_CLAUSE}(?:{_BETWEEN_US}(?!,? we\b)|(?:off record|confidentially|in (?:strict )?confidence)\b)"
+    # "I was there but don't remember it" asks for nothing.
+    rf"|(?:{_OPENS_CLAUSE}|\b(?:please|actually) |\b(?:but|and) (?!\S+ (?:not )?remember it))"
+    rf"(?:don't|dont|do not|never) (?:{_KEEP}|log|keep|write(?= \w+ down)|make a note of) {_THESE_WORDS}"
+    rf"|\bi (?:don't|do not) want you to {_KEEP} {_THESE_WORDS}",
     re.MULTILINE,
 )
-# With one of these, a request to go off the record is about what is to come.
-LOOKS_AHEAD = re.compile(r"\b(?:something|next|now on|follow\w*|algo|quelque chose|etwas|qualcosa|кое-что)\b|[:：]\s*$")
+# A request to go off the record that has only these words tells nothing itself, and so is about other messages.
+WORDS_OF_A_REQUEST = """
+bit part message last previous above following rest treat consider share speak moment minute second private personal
+strictly stay remain whole entire meant supposed put
+"""
+LOOKS_BACK = re.compile(r"\b(?:that|was|were|last|previous|above|said|told|eso|ça|cela|isso)\b")
+LOOKS_AHEAD = re.compile(
+    r"\b(?:something|next|now on|follow\w*|about to|rest of|let's|go|going|speak|talk"
+    r"|algo|quelque chose|etwas|qualcosa|кое-что)\b|[:：]\s*$"
+)
+# With one of these it lasts until the user goes back on the record.
+LOOKS_ONWARD = re.compile(r"\b(?:now on|here on|rest of|(?:go|going) off|this (?:\w+ )?(?:chat|conversation|thread))\b")
+ON_THE_RECORD = re.compile(r"(?:^|\b(?:back|go|going|now|is|are|we're) )on\Wthe\Wrecord\b")
 
 
 def asks_to_forget(words: str) -> bool:

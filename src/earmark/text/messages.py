@@ -16,7 +16,7 @@ from langchain_core.messages import (
 from pydantic_core import to_jsonable_python
 
 from earmark.text.ids import storable
-from earmark.types import Json
+from earmark.types import Entry, Json
 
 _CLASSES: dict[str, type[BaseMessage]] = {
     "user": HumanMessage,
@@ -30,6 +30,7 @@ MEMORY_TOOLS = ("remember", "recall", "update_task", "read_message")
 # Keys of `response_metadata`, which no provider is sent.
 _NO_LEARNING = "earmark_no_learning"
 TAKEN_OFF_THE_RECORD = "earmark_off_the_record"
+STAYS_OFF_THE_RECORD = "earmark_stays_off_the_record"  # The user's next message is off the record too.
 _REASONING = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
 
 
@@ -98,6 +99,11 @@ def full_text(message: BaseMessage) -> str:
 
 def marked(message: BaseMessage, key: str) -> BaseMessage:
     return message.model_copy(update={"response_metadata": message.response_metadata | {key: True}})
+
+
+def is_quotable(entry: Entry) -> bool:
+    """False once a message has been made private, or taken off the record."""
+    return entry.lasting and TAKEN_OFF_THE_RECORD not in entry.message.response_metadata
 
 
 def not_for_learning(message: BaseMessage) -> BaseMessage:

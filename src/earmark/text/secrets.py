@@ -62,7 +62,8 @@ _ASKED_FOR = re.compile(
     r"|i (?:need|forgot)(?= (?:my|our|the)\b(?!.*\b(?:how|reset)\b))|do you (?:still )?(?:know|remember|have)"
     r"|cuál|quel(?:le)?|quoi|wie (?:ist|war|lautet)|qual|wat|какой) "
     r"(?:(?!(?:an?|how|why|about|best|good|strong\w*|safe\w*|should)\b)[^\s.?!]{1,40} ){0,6}(?:\w{1,20}-)?"
-    rf"{_NAME}(?= ?[.,?!]|\s*$| (?:for|of|to|on|at|again|please|is|was|did|i|we|number|d[eoua]\w{{0,2}}|für|vo[mn]|от)\b)"
+    rf"{_NAME}(?= ?[.,?!]|\s*$"
+    r"| (?:for|of|to|on|at|again|please|is|was|did|i|we|number|d[eoua]\w{0,2}|für|vo[mn]|от)\b)"
     rf"|^\W*(?:(?!an?\b)\w{{1,20}} ){{0,2}}{_NAME}(?:,? please\W*|\?)\s*$"
     rf"|(?:{_UNSPACED_NAME}).{{0,3}}(?:什么|多少|何|教えて|뭐)"
 )

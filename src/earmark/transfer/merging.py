@@ -23,7 +23,7 @@ from earmark.stores.backend import Sql
 from earmark.stores.queue import Queued
 from earmark.stores.threads import ThreadRow
 from earmark.text.ids import MAX_LENGTH, checked_name, storable
-from earmark.text.messages import digest
+from earmark.text.messages import TAKEN_OFF_THE_RECORD, digest
 from earmark.transfer.exporting import origin_of
 from earmark.transfer.formats.records import UNNUMBERED, Contents, ImportedThread, Items, fingerprint
 from earmark.types import Entry, utc
@@ -155,6 +155,9 @@ class Merger:
         held = [(entry, known[entry.message.id]) for entry in given.entries if entry.message.id in known]
         altered = {(thread.id, entry.message.id) for entry, here in held if here.digest != digest(entry.message)}
         self._altered |= altered
+        for entry in transcript.latest(sql, thread, "user", thread.size):
+            if TAKEN_OFF_THE_RECORD in entry.message.response_metadata:
+                self._altered.add((thread.id, entry.message.id))
         # Whether the file begins with this very transcript. Only then do its positions and summary apply here.
         behind = len(held) == thread.size and not altered and all(a.position == b.position for a, b in held)
 
