@@ -262,3 +262,15 @@ def test_a_writer_who_waits_for_a_user_does_not_block_the_one_who_has_them(memor
                 time.sleep(0.01)
             assert TakenBack(sql, "ana").forgets == []
         assert waiter.result() == []
+
+
+@pytest.mark.parametrize("thread_id", [None, "t"])
+def test_a_removed_fact_stays_gone_in_another_database(talk, tmp_path, thread_id):
+    talk.say("I am allergic to walnuts.")
+    talk.user.remove_fact(talk.user.facts()[0].id)
+    talk.user.export(tmp_path / "ana.json", thread_id=thread_id)
+    with Memory.open(tmp_path / "copy.db", embeddings=None, learner=(reader := learner())) as copy:
+        ana = copy.user("ana")
+        assert ana.import_file(tmp_path / "ana.json", learn=True).facts == 0
+        ana.consolidate(reader)
+        assert not ana.facts() and "walnuts" not in sent(reader) + ana.context("What did I say I am allergic to?")

@@ -12,6 +12,7 @@ from earmark.context.receipts import relinked
 from earmark.database import Database, owned
 from earmark.errors import StorageError, UsageError
 from earmark.facts import knowledge
+from earmark.facts.revisions import REMOVED
 from earmark.history import edits
 from earmark.preferences import saved
 from earmark.preferences.specs import spec_to_json
@@ -128,7 +129,8 @@ def _items(sql: Sql, user: str, thread_id: str | None, taught_by: ThreadRow | No
         result[namespace.category] = {}
         for key, revisions in sorted(knowledge.load(sql, namespace).items()):
             kept = [each for each in revisions if taught_by is None or each.thread_id == taught_by.id]
-            if any(each.value is not None for each in kept):
+            # A removed fact has no words, but its mark keeps its message from teaching it again.
+            if any(each.value is not None or each.mark == REMOVED for each in kept):
                 result[namespace.category][key] = [each.to_json() for each in kept]
     return result
 

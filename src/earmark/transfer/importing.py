@@ -14,7 +14,7 @@ from earmark.database import Database
 from earmark.errors import FormatError
 from earmark.facts import knowledge
 from earmark.facts.checking import MAX_FACT_CHARS, MAX_NAME_CHARS, checked_label
-from earmark.facts.revisions import Revision, Revisions, wording_of
+from earmark.facts.revisions import REMOVED, Revision, Revisions, wording_of
 from earmark.learning import status, timing
 from earmark.stores import owners, queue
 from earmark.stores.queue import Queued
@@ -164,7 +164,7 @@ class Import:
 
     def _changed_since(self, before: _Saved) -> Counter[str]:
         """How many lasting items of each category are new or have new revisions."""
-        now = self._lasting().items()
+        now = [pair for pair in self._lasting().items() if any(each.mark != REMOVED for each in pair[1])]
         return Counter(
             namespace.category for (namespace, key), history in now if before.get((namespace, key)) != history
         )
