@@ -380,3 +380,18 @@ def test_words_taken_off_the_record_leave_forks_files_and_earlier_quotations(mem
     talk.user.import_file(tmp_path / "ana.json")
     talk.say("Name a river.")
     assert "biopsy" not in talk.prompt + talk.user.context(QUESTION) and not texts(talk.user)
+
+
+def test_only_what_retells_a_fact_is_withheld_and_only_until_it_is_said_anew(open_with):
+    user = open_with(learner()).user("ana")
+    store(user, "I am allergic to walnuts. I live in Cork. My sister is Beatrix. I work as a nurse.")
+    store(user, "The live concert is at Zebulon Hall.", "Enjoy it.", thread="concert")
+    store(user, "A snack?", "You are allergic to walnuts, so take an oat bar as a snack.", thread="snack")
+    user.remove_fact(next(each.id for each in user.facts() if "walnuts" in each.text))
+    tell(user, "Forget that I live in Cork.", thread="request")
+    assert "walnuts" not in user.context("Which snack bar did you suggest?")
+    assert "Zebulon" in user.context("Where did I say the concert hall is?")
+    tell(user, "I am allergic to walnuts.", thread="anew")
+    store(user, "A cake?", "As you are allergic to walnuts, bake a lemon cake.", thread="cake")
+    user.facts()
+    assert "lemon" in user.context("Which cake did you suggest I bake?")

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache, partial
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from langchain_core.messages import BaseMessage
@@ -19,7 +20,7 @@ from earmark.facts.records import Facts, Record
 from earmark.facts.revisions import FORGOTTEN, TAKEN_BACK
 from earmark.facts.taken_back import TakenBack
 from earmark.learning.own_words import fold, sentences
-from earmark.learning.restating import Restated, in_thread
+from earmark.learning.restating import Restated, in_thread, places
 from earmark.stores import threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
@@ -36,7 +37,8 @@ from earmark.text.messages import (
     without_thinking,
 )
 from earmark.text.secrets import asks_for_secret, holds_secret, names_secret
-from earmark.text.terms import content_terms
+from earmark.text.terms import content_terms, terms_of
+from earmark.text.tokens import is_common_word
 from earmark.types import Entry, Excerpt, Json
 
 Reason = Literal["private", "off the record", "taken back", "secret", "not for learning"]
@@ -198,8 +200,8 @@ def quotable(
         by_thread[each.thread_id].append(each)
     for thread in filter(None, (threads.find(sql, thread_id) for thread_id in by_thread)):
         barred, listed = BARRED["same thread" if thread.id == here else elsewhere], by_thread[thread.id]
-        places = transcript.known(sql, thread, [each.message_id for each in listed])
-        located = [(places[each.message_id].position, each) for each in listed if each.message_id in places]
+        known = transcript.known(sql, thread, [each.message_id for each in listed])
+        located = [(known[each.message_id].position, each) for each in listed if each.message_id in known]
         restated = in_thread(sql, thread, record_of(thread.user))
         stretch = _Stretch(thread.id, _around(sql, thread, located), facts, restated)
         index = {entry.position: at for at, entry in enumerate(stretch.entries)}
@@ -227,23 +229,37 @@ def retells(sql: Sql, facts: Facts, text: str, role: str, time: datetime) -> boo
     """Whether a text states a fact that was taken back, in any thread. Only the user can say such a thing anew."""
     said = content_terms(text) if taken_back(facts) else set()
     for record, terms in facts.memo("gone terms", lambda: [*_gone_terms(sql, facts)]):
-        ending, shared = record.revisions[-1], len(terms & said)
+        ending, shared = record.revisions[-1], [each for each in terms if each in said]
+        if shared == terms[:1] and len(terms) > 1 and is_common_word(terms[0]):
+            continue  # "Live" alone does not retell "I live in Cork".
         if ending.mark == FORGOTTEN and ending.time and record.values:
-            if terms and shared >= len(terms) / 2 and time <= ending.time + _TIME_TO_REPLY:
-                return True
-        elif shared > len(terms) / 2 and role == "assistant":
+            is_retold = bool(terms) and len(shared) >= len(terms) / 2 and time <= ending.time + _TIME_TO_REPLY
+        else:
+            is_retold = len(shared) > len(terms) / 2 and role == "assistant"
+        if is_retold and not _is_said_anew(facts, terms, ending.order, time):
             return True
     return False
 
 
-def _gone_terms(sql: Sql, facts: Facts) -> Iterator[tuple[Record, set[str]]]:
-    """A removed fact has no words left, so those of its message stand for it."""
+def _is_said_anew(facts: Facts, terms: Sequence[str], since: int, by: datetime) -> bool:
+    """Whether a current fact has these terms, and was said after a place in the order of saying, and by a time."""
+    later = takewhile(lambda each: each.stated.order > since, reversed(facts.current))
+    wanted = {*terms} - {"user"}
+    return any({*each.terms} - chatter() - {"user"} == wanted and (each.fact.time or by) <= by for each in later)
+
+
+def _gone_terms(sql: Sql, facts: Facts) -> Iterator[tuple[Record, list[str]]]:
+    """A removed fact has no words left, so the part of its message that states it stands for it, or else the whole."""
+    record_of = cache(partial(TakenBack, sql))
     for age, record in enumerate(sorted(taken_back(facts), key=lambda each: -each.revisions[-1].order)):
         text, first = (record.fact.quote or record.fact.text) if record.values else "", record.revisions[0]
+        parts = []
         if not text and age < _MOST_REMOVED and (thread := threads.find(sql, first.thread_id or "")):
             entry = transcript.by_id(sql, thread, first.message_id or "")
-            text = text_of(entry.message)[:MAX_MESSAGE_CHARS] if entry else ""
-        yield record, content_terms(text) - chatter()
+            text = storable(text_of(entry.message)) if entry else ""
+            parts = [text[start:stop] for start, stop in places(record_of(thread.user), entry)] if entry else []
+        for part in parts or [text[:MAX_MESSAGE_CHARS]]:
+            yield record, [each for each in dict.fromkeys(terms_of(part)) if each not in chatter()]
 
 
 def may_offer(sql: Sql, thread_id: str, task: Json, facts: Facts) -> bool:
