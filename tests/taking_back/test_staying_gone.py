@@ -274,3 +274,11 @@ def test_a_removed_fact_stays_gone_in_another_database(talk, tmp_path, thread_id
         assert ana.import_file(tmp_path / "ana.json", learn=True).facts == 0
         ana.consolidate(reader)
         assert not ana.facts() and "walnuts" not in sent(reader) + ana.context("What did I say I am allergic to?")
+
+
+def test_a_value_that_follows_a_forgotten_one_in_its_batch_is_saved(location):
+    with Memory.open(location, embeddings=None, learner=learner()) as memory:
+        tell(ana := memory.user("ana"), "I live in Cork.")
+        ana.forget("Cork")
+        tell(ana, "I live in York.")
+        assert texts(ana) == ["I live in York."]
