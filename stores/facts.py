@@ -51,6 +51,11 @@ def worded(sql: Sql, namespace: Namespace, wording: str | None) -> list[str]:
     return [id_ for (id_,) in sql.rows(statement, namespace.prefix, wording)]
 
 
+def ended_with_wording(sql: Sql, namespace: Namespace, wording: str | None) -> list[str]:
+    statement = "SELECT id FROM facts WHERE prefix = ? AND wording = ? AND ended IS NOT NULL"
+    return [id_ for (id_,) in sql.rows(statement, namespace.prefix, wording)]
+
+
 def on_topic(sql: Sql, namespace: Namespace, topic: str) -> list[str]:
     """The ids of the current facts that have this topic, or that were saved without the rules that give one."""
     current = "SELECT id FROM facts WHERE prefix = ? AND kind = 'fact' AND ended IS NULL AND topic"

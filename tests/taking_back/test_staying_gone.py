@@ -282,3 +282,12 @@ def test_a_value_that_follows_a_forgotten_one_in_its_batch_is_saved(location):
         ana.forget("Cork")
         tell(ana, "I live in York.")
         assert texts(ana) == ["I live in York."]
+
+
+def test_a_telling_that_is_read_late_does_not_revive_a_fact_that_has_ended_since(talk):
+    fact = talk.user.remember("I live in Cork.")
+    talk.say("I live in Cork.")
+    talk.user.end_fact(fact.id, "changed")
+    assert texts(talk.user) == []
+    talk.say("I live in Cork.")
+    assert texts(talk.user) == ["I live in Cork."]

@@ -76,6 +76,8 @@ def _apply_statement(sql: Sql, access: Access, proposal: Proposal) -> Applied:
         same = next((old for old in knowledge.alike(sql, target, new.wording) if _is_retold(old, new)), None)
         if same and same.id in (old.id for old in ends):
             same = None  # It replaces a fact with the same words, and so differs in a detail.
+        elif proposal.late and not same:
+            same = _ended_since(sql, target, new)
         # The new value goes under the id of the fact that it follows, so that they share one history.
         follows = same or next((old for old in ends if old.namespace == target), None)
         key = follows.id if follows else _new_id()
@@ -86,6 +88,12 @@ def _apply_statement(sql: Sql, access: Access, proposal: Proposal) -> Applied:
         if (old.namespace, old.id) != (target, key):
             _revise(sql, old.namespace, old.id, [replace(new.emptied(), successor=key)], late=proposal.late)
     return Applied(key, [old.fact for old in ends])
+
+
+def _ended_since(sql: Sql, namespace: Namespace, new: Revision) -> Record | None:
+    """The fact that a late telling repeats, if that has ended since it was said. The ending is then the last word."""
+    ended = knowledge.records(sql, namespace, stored.ended_with_wording(sql, namespace, new.wording))
+    return next((old for old in ended if old.revisions[-1].order > new.order and _is_retold(old, new)), None)
 
 
 def _removed(revision: Revision) -> Revision:
