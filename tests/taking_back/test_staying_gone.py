@@ -291,3 +291,17 @@ def test_a_telling_that_is_read_late_does_not_revive_a_fact_that_has_ended_since
     assert texts(talk.user) == []
     talk.say("I live in Cork.")
     assert texts(talk.user) == ["I live in Cork."]
+
+
+@pytest.mark.parametrize(
+    ("text", "given", "left"),
+    [
+        ("Don", "Don't tell Don.", "Don't tell [forgotten]."),
+        ("Dr. Moss", "Ask Dr Moss.", "Ask [forgotten]."),
+        ("12 Elm Road, Leeds.", "12 Elm Road\nLeeds\nUK", "[forgotten]\nUK"),
+        ("Anne-Marie", "Anne Marie and Anne", "[forgotten] and Anne"),
+        ("Ann Lee", "Ann, Lee and Bo", "Ann, Lee and Bo"),
+    ],
+)
+def test_forget_allows_for_missing_punctuation_and_spares_contractions(text, given, left):
+    assert Needle(text).blanked(given) == left

@@ -43,9 +43,11 @@ _WORD = re.compile(
     | (?:[^\W\d_{UNSPACED}\u1100-\u11ff]|[{_MARKS}])+ | [\u2600-\u27bf\U0001f300-\U0001faff]""",
     re.VERBOSE,
 )
+# Marks that another writing of the same words may lack: "Dr Moss", an address over two lines, "Anne Marie".
+_PUNCTUATION = r"(?<=\w\w)(?:(?P<pause>[.,](?=\s)|(?<=\w{3}|\s\w\w)[.,。]$)|(?<=[a-z])(?P<hyphen>-)(?=[a-z]{2}))"
 _NUMERALS = "零〇一二三四五六七八九十百千万"
 _GOES_ON_BEFORE = re.compile(rf"(?<=\d\.)\d{{1,5}}(?!\d)|(?<=\d,)\d{{3}}(?!\d)|(?<=[{_NUMERALS}])[{_NUMERALS}]")
-_GOES_ON_AFTER = re.compile(r"(?<=\d)(?<!\d{6})\.\d|(?<=\d)(?<!\d{4}),\d{3}(?!\d)")
+_GOES_ON_AFTER = re.compile(r"(?<=\d)(?<!\d{6})\.\d|(?<=\d)(?<!\d{4}),\d{3}(?!\d)|(?<=n)'t\b")
 
 
 def _fold(text: str) -> str:
@@ -60,7 +62,7 @@ def quotes(text: str, quote: str) -> bool:
 
 
 def _is_whole(text: str, start: int, stop: int) -> bool:
-    """Whether a part of a folded text cuts no word or number in two. "500" is not in "1,500" or in "500.25"."""
+    """Whether a part of a folded text cuts no word or number in two. "500" is not in "1,500", nor "Don" in "don't"."""
     cuts_word = any(at and _WORD.fullmatch(text, at - 1, at + 1) for at in (start, stop) if at < len(text))
     cuts_syllable = "\u1160" <= text[stop : stop + 1] <= "\u11ff"
     return not (cuts_word or cuts_syllable or _GOES_ON_BEFORE.match(text, start) or _GOES_ON_AFTER.match(text, stop))
@@ -104,7 +106,7 @@ def _pieces(text: str) -> Iterator[str]:
     if digits >= 6 and text[0] in "+(":
         yield r"[+(]{0,2}"
         text = text.lstrip("+(")
-    for found in re.finditer(r"(?P<digit>\d)(?P<gap>[\s\-./(),]*)(?=\d)|(?P<space>\s+)|.", text):
+    for found in re.finditer(rf"(?P<digit>\d)(?P<gap>[\s\-./(),]*)(?=\d)|(?P<space>\s+)|{_PUNCTUATION}|.", text):
         if found["digit"]:
             yield found["digit"]
             if between_digits and re.fullmatch(between_digits, found["gap"]):
@@ -115,6 +117,10 @@ def _pieces(text: str) -> Iterator[str]:
             # `>` is a quoted line's margin. The others join words in URLs, file names and Markdown.
             in_words = text[found.start() - 1].isalnum() and text[found.end() : found.end() + 1].isalnum()
             yield r"[\s>+_*-]+" if in_words else r"[\s>+]+"
+        elif found["pause"]:
+            yield f"{re.escape(found[0])}?"
+        elif found["hyphen"]:
+            yield "[- ]"
         else:
             yield re.escape(found[0])
 
