@@ -60,6 +60,11 @@ def test_ordinary_words_leave_by_every_way(open_with):
         ("Xk29fake", ["The clinic appointment password is Xk29fake.", "Use Xk29fake for the clinic appointment."]),
         ("Xk29fake", ["Book it.", "What is your password?", "Xk29fake", "Xk29fake booked the clinic appointment."]),
         ("Xk29fake", ["What is my clinic appointment password?", "For the clinic appointment, use Xk29fake."]),
+        (
+            "Xk29fake",
+            ["My password is Xk29fake.", "Ok.", "Hi.", "Hi.", "The clinic appointment site rejects Xk29fake."],
+        ),
+        ("dog egg", ["For the clinic appointment my recovery phrase is ant bee\ncat dog egg fox"]),
     ],
 )
 def test_withheld_words_and_their_echoes_leave_by_none(open_with, word, lines):
@@ -395,3 +400,11 @@ def test_only_what_retells_a_fact_is_withheld_and_only_until_it_is_said_anew(ope
     store(user, "A cake?", "As you are allergic to walnuts, bake a lemon cake.", thread="cake")
     user.facts()
     assert "lemon" in user.context("Which cake did you suggest I bake?")
+
+
+def test_a_secret_costs_neither_the_other_lines_of_its_message_nor_later_replies_on_its_subject(open_with):
+    user = open_with(reader := learner()).user("ana")
+    lines = "I am allergic to walnuts.\nMy router password is Xk29fake.\nI live in Cork."
+    store(user, lines, "Ok.", "Which router is best?", "The Zebulon router is the best.")
+    assert texts(user) == ["I am allergic to walnuts.", "I live in Cork."] and "Xk29fake" not in sent(reader)
+    assert "Zebulon" in user.context("Which router did you recommend?")

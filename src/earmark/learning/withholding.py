@@ -4,6 +4,7 @@ A thread's own window and summary hold all that was said in it, and the user can
 any other reader may not have. A reply is withheld with the message that it answers, and with any that it echoes.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -36,7 +37,7 @@ from earmark.text.messages import (
     text_of,
     without_thinking,
 )
-from earmark.text.secrets import asks_for_secret, holds_secret, names_secret
+from earmark.text.secrets import asks_for_secret, codes_in, holds_secret, names_secret, without_names
 from earmark.text.terms import content_terms, terms_of
 from earmark.text.tokens import is_common_word
 from earmark.types import Entry, Excerpt, Json
@@ -56,6 +57,7 @@ NEXT_TURN = 2  # Messages: "that was off the record" comes after the reply.
 _LOOK_BACK = 24  # How many messages later a reply is still checked for an echo.
 _REPLY_CHARS, _REQUEST_CHARS, _OWN_WORDS_CHARS = 200, 200, 2_000
 _TIME_TO_REPLY = timedelta(minutes=10)  # The reply to a request to forget often repeats the fact.
+_PROSE = re.compile(r"[-*•\d. ]*[A-ZА-Я][^\W\d]*(?:'\w+)?,? [^\s=]+ [^=]+")
 _MOST_REMOVED = 50  # The latest removed facts, whose echoes are looked for in other threads.
 
 
@@ -92,7 +94,17 @@ class _Stretch:
 
     def own_reasons(self, at: int) -> set[Reason]:
         """Without those that it takes on from a message that it answers or echoes."""
-        return self.marks(at) | ({"secret"} if self._secret(at) else set())
+        return self.marks(at) | ({"secret"} if self._secret(at) or self._repeats_secret(at, self.text(at)) else set())
+
+    def _repeats_secret(self, at: int, text: str) -> bool:
+        """Whether the user writes an earlier password again, with nothing to say what it is."""
+        if not (at in self._from_user and (codes := codes_in(text))):
+            return False
+        secrets = filter(self._secret, range(max(0, at - _LOOK_BACK), at))
+        return any(not codes.isdisjoint(codes_in(self._secret_part(each))) for each in secrets)
+
+    def _secret_part(self, at: int) -> str:
+        return " ".join(filter(holds_secret, _sentences(self.text(at)))) or self.text(at)
 
     def _marks_of(self, at: int) -> set[Reason]:
         """Its own reasons, apart from a secret, which is slower to look for."""
@@ -129,7 +141,7 @@ class _Stretch:
         """Why this part of a message is withheld. One secret does not hide the rest of a long document."""
         whole, found = full_text(self.entries[at].message), self.marks(at).copy()
         part = whole[max(0, excerpt.start - _REPLY_CHARS) : excerpt.start + len(excerpt.text) + _REPLY_CHARS]
-        if holds_secret(part) or self.answers_with_secret(at):
+        if holds_secret(part) or self.answers_with_secret(at) or self._repeats_secret(at, part):
             found.add("secret")
         if at in self._from_user:
             return found
@@ -148,7 +160,7 @@ class _Stretch:
         """The terms by which an echo of a withheld message is known."""
         text = self.text(at)
         if self.own_reasons(at) == {"secret"}:
-            text = " ".join(filter(holds_secret, _sentences(text))) or text
+            text = without_names(self._secret_part(at))
         return content_terms(OFF_THE_RECORD.sub(" ", fold(text))) - chatter() - content_terms(WORDS_OF_A_REQUEST)
 
 
@@ -213,7 +225,8 @@ def _around(sql: Sql, thread: ThreadRow, located: Sequence[tuple[int, Excerpt]])
     """The entries that decide on the excerpts at these positions."""
     found: dict[int, Entry] = {}
     for position, excerpt in located:
-        start = max(0, position - (NEXT_TURN if excerpt.role == "user" else _LOOK_BACK))
+        may_echo = excerpt.role != "user" or codes_in(excerpt.text)
+        start = max(0, position - (_LOOK_BACK if may_echo else NEXT_TURN))
         if lacking := [at for at in range(start, min(thread.size, position + 1 + NEXT_TURN)) if at not in found]:
             found |= {each.position: each for each in transcript.between(sql, thread, lacking[0], lacking[-1] + 1)}
         # In a long job, the turn's request lies further back.
@@ -339,10 +352,15 @@ def _less_parts(text: str, parts: Sequence[tuple[int, int]]) -> str:
 
 
 def _less_secrets(text: str) -> str:
-    parts = _sentences(text)
-    rest = "\n".join(part for part in parts if not holds_secret(part))
-    # A key or a block of settings may run over several lines, of which only the first shows what it is.
-    return "" if "\n" in text or holds_secret(rest) or len(rest) == len("\n".join(parts)) else rest
+    kept, is_past_secret = [], False
+    for part in _sentences(text):
+        is_past_secret = is_past_secret or holds_secret(part)
+        # A key or a block of settings may run over several lines, of which only the first shows what it is.
+        may_go_on = is_past_secret and "\n" in text and not _PROSE.fullmatch(part)
+        if not (holds_secret(part) or may_go_on or codes_in(part)):
+            kept.append(part)
+    rest = "\n".join(kept)
+    return rest if is_past_secret and not holds_secret(rest) else ""
 
 
 def clipped(text: str, chars: int) -> str:

@@ -57,6 +57,8 @@ _SECRET = re.compile(
 )
 _NAME = rf"(?<![a-z])(?:{_WORD_SECRET}|{_NUMBER_SECRET}|{_LONG_NUMBER_SECRET}|connection string|card number)\b"
 _NAMED = re.compile(rf"{_NAME}|{_UNSPACED_NAME}|\b(?:secret|token|key|login|code|url)s?\b")
+_LABEL = re.compile(rf"(?:\b(?:my|our|the) [a-z]{{1,20}} )?{_NAME}")
+_CODES = re.compile(_CODE)
 _ASKED_FOR = re.compile(
     r"\b(?:what(?:'?s| is| was| are| were)?|which|(?:remind|tell|give|show|send) me|find|look up|recall"
     r"|i (?:need|forgot)(?= (?:my|our|the)\b(?!.*\b(?:how|reset)\b))|do you (?:still )?(?:know|remember|have)"
@@ -87,6 +89,16 @@ def holds_secret(text: str) -> bool:
             for card in _CARD.finditer(text)
         )
     )
+
+
+def codes_in(text: str) -> set[str]:
+    """Its words of letters and digits, in lower case, any of which may be a password."""
+    return {*_CODES.findall(text.lower())}
+
+
+def without_names(text: str) -> str:
+    """Without "router password" and the like, which say only what a secret is for."""
+    return _LABEL.sub(" ", text.lower())
 
 
 def names_secret(text: str) -> bool:
