@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
+from earmark.access import project_of, user_of
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
 from earmark.types import Refusal, from_seconds, microseconds
@@ -39,12 +40,16 @@ class Progress(NamedTuple):
 
 def next_said(sql: Sql, user: str, now: datetime | int) -> int:
     """A place after all that the owner has said: the time in microseconds, unless a clock has been ahead of that."""
+    place = now if isinstance(now, int) else microseconds(now)
+    if project_of(user):  # It also comes after all that the user has taken back outside the project.
+        general = sql.rows("SELECT latest + 1 FROM learners WHERE user_id = ?", user_of(user))
+        place = max([place, *(each for (each,) in general)])
     statement = (
         "INSERT INTO learners (user_id, latest) VALUES (?, ?) ON CONFLICT (user_id) DO UPDATE SET latest ="
         " CASE WHEN excluded.latest > learners.latest THEN excluded.latest ELSE learners.latest + 1 END"
         " RETURNING latest"
     )
-    return int(sql.rows(statement, user, now if isinstance(now, int) else microseconds(now))[0][0])
+    return int(sql.rows(statement, user, place)[0][0])
 
 
 def last_said(sql: Sql, thread: ThreadRow, position: int) -> int:

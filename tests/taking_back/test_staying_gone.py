@@ -305,3 +305,12 @@ def test_a_telling_that_is_read_late_does_not_revive_a_fact_that_has_ended_since
 )
 def test_forget_allows_for_missing_punctuation_and_spares_contractions(text, given, left):
     assert Needle(text).blanked(given) == left
+
+
+def test_a_fact_can_be_said_anew_in_a_project_after_the_clock_was_ahead(location):
+    times = [datetime(2099, 1, 1, tzinfo=UTC)]
+    with Memory.open(location, embeddings=None, learner=learner(), clock=lambda: times[-1]) as memory:
+        memory.user("ana").remove_fact(memory.user("ana").remember("I live in Cork.").id)
+        times.append(LONG_AGO)
+        tell(project := memory.user("ana", project="move"), "I live in Cork.")
+        assert texts(project) == ["I live in Cork."]
