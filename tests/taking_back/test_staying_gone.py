@@ -314,3 +314,16 @@ def test_a_fact_can_be_said_anew_in_a_project_after_the_clock_was_ahead(location
         times.append(LONG_AGO)
         tell(project := memory.user("ana", project="move"), "I live in Cork.")
         assert texts(project) == ["I live in Cork."]
+
+
+@pytest.mark.parametrize("learn", [True, False])
+def test_a_message_from_the_future_loses_to_the_next_word_when_it_is_read_later(talk, tmp_path, learn):
+    early = {"role": "user", "content": "I live in Cork.", "time": datetime(2099, 1, 1, tzinfo=UTC)}
+    talk.user.add_messages("x", [early], learn=learn)
+    tell(talk.user, "I live in York.")
+    talk.user.export(tmp_path / "ana.json")
+    with Memory.open(tmp_path / "copy.db", embeddings=None, learner=learner()) as copy:
+        copy.user("ana").import_file(tmp_path / "ana.json", learn=True)
+        for user in (talk.user, copy.user("ana")):
+            user.consolidate(learner())
+            assert texts(user) == ["I live in York."]

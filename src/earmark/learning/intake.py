@@ -55,9 +55,15 @@ def _place(database: Database, sql: Sql, thread: ThreadRow, entry: Entry, *, lat
     return said
 
 
-def enqueue(database: Database, sql: Sql, thread: ThreadRow, entry: Entry, *, for_model: bool) -> None:
-    """Queue an old message, whose preferences have been saved already."""
-    _add(sql, thread, entry, _place(database, sql, thread, entry, late=True), for_model=for_model)
+def enqueue(
+    database: Database, sql: Sql, thread: ThreadRow, entry: Entry, *, for_model: bool, said: int | None = None
+) -> None:
+    """Queue an old message, whose preferences have been saved already. An export may give its place as `said`."""
+    if said:
+        queue.next_said(sql, thread.user, said)
+    elif entry.time > database.now():  # Its time is wrong, so it must not beat what was said since it was stored.
+        said = queue.last_said(sql, thread, entry.position) or 1 + entry.position
+    _add(sql, thread, entry, said or _place(database, sql, thread, entry, late=True), for_model=for_model)
 
 
 def _add(sql: Sql, thread: ThreadRow, entry: Entry, said: int, *, for_model: bool) -> None:

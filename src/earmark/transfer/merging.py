@@ -173,7 +173,7 @@ class Merger:
                 )
         self._merge_items(sql, thread.id, given.items)
         queue.add_read(sql, thread, [positions[id_] for id_ in given.read & positions.keys() if id_ not in known])
-        self._queue_unread(sql, thread, given.unread & positions.keys())
+        self._queue_unread(sql, thread, given.unread & positions.keys(), given.said)
         if self._learn and not (given.native or given.misdated):
             self._learn_from(sql, thread, {*positions}, undated=given.undated)
 
@@ -189,12 +189,13 @@ class Merger:
         for lasting, run in groupby(entries, lambda entry: entry.lasting and not private):
             edits.append(self._database, sql, thread, [(entry.message, entry.time) for entry in run], lasting=lasting)
 
-    def _queue_unread(self, sql: Sql, thread: ThreadRow, ids: set[str]) -> None:
+    def _queue_unread(self, sql: Sql, thread: ThreadRow, ids: set[str], places: dict[str, int]) -> None:
         """A message that waited for the learner when it was exported waits here too, unless it has been read here."""
         queued, for_model = queue.of_thread(sql, thread), self._database.learners.uses_model(self.owner)
         for entry in sorted(transcript.by_ids(sql, thread, [*ids]), key=lambda each: each.position):
             if entry.position not in queued:
-                intake.enqueue(self._database, sql, thread, entry, for_model=for_model)
+                said = places.get(str(entry.message.id))
+                intake.enqueue(self._database, sql, thread, entry, for_model=for_model, said=said)
 
     def _merge_items(self, sql: Sql, thread_id: str | None, given: Items) -> None:
         forgotten_since = returning.forgotten(sql, self.owner, self._database.now())

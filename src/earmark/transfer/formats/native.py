@@ -122,6 +122,11 @@ def thread(given: Any) -> ImportedThread:
         receipts=dict(_receipt(each, entries) for each in fields.receipts),
         items=_items(given),
         unread=_marked(fields.messages, entries, "unread"),
+        said={
+            str(entry.message.id): _within(each["said"], -(2**62), 2**62, "a message's place in the order")
+            for each, entry in zip(fields.messages, entries, strict=True)
+            if "said" in each
+        },
         read=_marked(fields.messages, entries, "read"),
         native=True,
     )

@@ -36,7 +36,8 @@ class ImportedThread:
     receipts: dict[str, Json] = field(default_factory=dict)  # By the id of the turn's first message.
     items: Items = field(default_factory=dict)
     unread: set[str] = field(default_factory=set)  # The ids of the messages that wait for a learner.
-    read: set[str] = field(default_factory=set)  # And of those that a model has read.
+    said: dict[str, int] = field(default_factory=dict)  # Their places in the order of saying, by id.
+    read: set[str] = field(default_factory=set)  # The ids of those that a model has read.
     native: bool = False  # From an Earmark export.
     person: Person | None = None
     left_out: int = 0  # Messages that were hidden, empty, on another branch or written by the program.
