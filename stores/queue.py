@@ -63,6 +63,16 @@ def said_at(sql: Sql, thread: ThreadRow, position: int) -> int:
     return next((each.said for each in _select(sql, "q.thread = ? AND q.position = ?", thread.key, position)), 0)
 
 
+def said_elsewhere(sql: Sql, thread: ThreadRow, message_digest: str) -> int:
+    """The last place where the same message was said in another of the owner's threads, or 0."""
+    statement = (
+        "SELECT MAX(q.said) FROM threads t JOIN messages m ON m.thread = t.key"
+        " JOIN learning_queue q ON q.thread = m.thread AND q.position = m.position"
+        " WHERE t.user_id = ? AND t.key <> ? AND m.digest = ?"
+    )
+    return int(sql.rows(statement, thread.user, thread.key, message_digest)[0][0] or 0)
+
+
 def add(sql: Sql, thread: ThreadRow, position: int, said: int, size: int, *, for_model: bool, urgent: bool) -> None:
     """A message that was read before waits again, and keeps its place in the order."""
     sql.run(

@@ -327,3 +327,11 @@ def test_a_message_from_the_future_loses_to_the_next_word_when_it_is_read_later(
         for user in (talk.user, copy.user("ana")):
             user.consolidate(learner())
             assert texts(user) == ["I live in York."]
+
+
+def test_a_history_that_is_resent_to_a_new_thread_does_not_beat_a_later_word(talk):
+    talk.say("I live in Cork.")
+    talk.say("I live in York.", "later")
+    assert texts(talk.user) == ["I live in York."]
+    talk.say([("user", "I live in Cork."), ("assistant", "Noted."), ("user", "Name a hill.")], "copy")
+    assert texts(talk.user) == ["I live in York."]

@@ -19,7 +19,7 @@ from earmark.stores.backend import Sql
 from earmark.stores.queue import Queued
 from earmark.stores.threads import ThreadRow
 from earmark.text.ids import storable
-from earmark.text.messages import speaker_of, teaches, text_of
+from earmark.text.messages import digest, speaker_of, teaches, text_of
 from earmark.types import Entry, microseconds
 
 _FRAME_TOKENS = 50  # What a message costs a batch beyond its words: the reply's end, and the JSON around both.
@@ -50,6 +50,8 @@ def _place(database: Database, sql: Sql, thread: ThreadRow, entry: Entry, *, lat
             return own  # It was edited, or is read again.
         # Within a thread, the order of its messages counts for more than their times.
         said = min(said, max(microseconds(entry.time), queue.last_said(sql, thread, entry.position)))
+    elif resent and (original := queue.said_elsewhere(sql, thread, digest(entry.message))):
+        said = max(original, queue.last_said(sql, thread, entry.position))  # A copy does not say it anew.
     if resent or (late and entry.time > now):  # Its time is unknown, so it counts as older than any taking back of it.
         said = min([said, *restating.places(TakenBack(sql, thread.user), entry).values()])
     return said
