@@ -408,3 +408,18 @@ def test_a_secret_costs_neither_the_other_lines_of_its_message_nor_later_replies
     store(user, lines, "Ok.", "Which router is best?", "The Zebulon router is the best.")
     assert texts(user) == ["I am allergic to walnuts.", "I live in Cork."] and "Xk29fake" not in sent(reader)
     assert "Zebulon" in user.context("Which router did you recommend?")
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer", "is_sent"),
+    [
+        ("Never share your password.", "I live in Cork.", True),
+        ("Did you reset your password?", "Yes. I live in Cork.", True),
+        ("Please enter your passphrase.", "correct horse battery staple", False),
+        ("Do you have a password?", "yes it is swordfish", False),
+    ],
+)
+def test_only_an_answer_to_a_request_for_a_secret_is_taken_for_one(open_with, reply, answer, is_sent):
+    store(user := open_with(reader := learner({})).user("ana"), "Help me.", reply, answer)
+    user.facts()
+    assert (answer in sent(reader)) == is_sent

@@ -37,7 +37,7 @@ from earmark.text.messages import (
     text_of,
     without_thinking,
 )
-from earmark.text.secrets import asks_for_secret, codes_in, holds_secret, names_secret, without_names
+from earmark.text.secrets import asks_for_secret, codes_in, gives_secret, holds_secret, names_secret, without_names
 from earmark.text.terms import content_terms, terms_of
 from earmark.text.tokens import is_common_word
 from earmark.types import Entry, Excerpt, Json
@@ -135,7 +135,7 @@ class _Stretch:
         tail = self.text(asked)[-_REPLY_CHARS:]
         if other == "human":
             return asks_for_secret(tail)
-        return names_secret(tail) and any(_gives_secret(each, self.text(at)) for each in _sentences(tail))
+        return names_secret(tail) and any(gives_secret(each, self.text(at)) for each in _sentences(tail))
 
     def reasons(self, at: int, excerpt: Excerpt) -> set[Reason]:
         """Why this part of a message is withheld. One secret does not hide the rest of a long document."""
@@ -189,12 +189,6 @@ def off_the_record(text: str) -> set[Covered]:
         "all that follow": LOOKS_ONWARD.search(words),
     }
     return {covered for covered, holds in found.items() if holds}
-
-
-def _gives_secret(question: str, answer: str) -> bool:
-    """ "Your PIN?" and "4821" are read together, as "Your PIN is 4821"."""
-    joined = f"{question.rstrip('?？.:')} is {answer[:80]}"
-    return names_secret(question) and holds_secret(joined) and not holds_secret(question)
 
 
 def _sentences(text: str) -> list[str]:

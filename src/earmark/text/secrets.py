@@ -69,6 +69,8 @@ _ASKED_FOR = re.compile(
     rf"|^\W*(?:(?!an?\b)\w{{1,20}} ){{0,2}}{_NAME}(?:,? please\W*|\?)\s*$"
     rf"|(?:{_UNSPACED_NAME}).{{0,3}}(?:什么|多少|何|教えて|뭐)"
 )
+_PROMPTS = re.compile(r"\b(?:(?<!never )(?<!not )(?<!n't )(?:enter|type|provide|paste|share|send)|need|have)\b|:\s*$")
+_ANSWER_CHARS = 80
 _LONG_TOKEN = re.compile(r"(?<![\w/.=-])[A-Za-z0-9+]{32,}")
 _CARD = re.compile(r"(?<![0-9A-Za-z+-])(?:[2-6]\d{12,18}|[2-6]\d{3}(?:[ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5})(?!\d)")
 # One in ten order numbers passes the Luhn check by chance.
@@ -109,6 +111,17 @@ def names_secret(text: str) -> bool:
 def asks_for_secret(text: str) -> bool:
     """ "What is the router's password?" does, and "How do I reset a password?" does not."""
     return _ASKED_FOR.search(text.lower().replace("’", "'")) is not None
+
+
+def gives_secret(question: str, answer: str) -> bool:
+    """Whether it does, read after the question: "Your PIN?" and "4821" are read as "Your PIN is 4821"."""
+    if not names_secret(question) or holds_secret(question):
+        return False
+    # A sentence that follows advice, such as "Use a strong password.", is no answer to it.
+    is_sentence = len(answer.split()) > 3 and not any(map(str.isdigit, answer[:_ANSWER_CHARS]))
+    if is_sentence and not (asks_for_secret(question) or _PROMPTS.search(question.lower())):
+        return False
+    return holds_secret(f"{question.rstrip('?？.:')} is {answer[:_ANSWER_CHARS]}")
 
 
 def _looks_random(token: str) -> bool:
