@@ -341,6 +341,7 @@ class UserMemory:
         """Delete a thread, with the facts and preferences that came from it."""
         owner = self._owner(thread_id)
         counts = forgetting.delete_thread(self._database, owner, thread_id)
+        forgetting.blank_withdrawn_results(self._database, user_of(owner))
         log.event("delete", owner, str(thread_id), **counts)
         return forgetting.purged(self._database, forgetting.removed(counts.items()))
 

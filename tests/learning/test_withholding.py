@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 from langchain_core.messages import HumanMessage
+from langgraph.types import Command, interrupt
 
 from earmark import Budget, Excerpt, Memory, build_graph
 from earmark.facts.records import Facts
@@ -423,3 +424,31 @@ def test_only_an_answer_to_a_request_for_a_secret_is_taken_for_one(open_with, re
     store(user := open_with(reader := learner({})).user("ana"), "Help me.", reply, answer)
     user.facts()
     assert (answer in sent(reader)) == is_sent
+
+
+@both_hosts
+def test_deleting_a_thread_wipes_its_quotations_from_the_disk(tmp_path, build):
+    with Memory.open(tmp_path / "m.db", embeddings=None) as memory:
+        store((talk := Talk(memory, searching, build=build)).user, PLAIN)
+        talk.say("Look it up.")
+        assert "biopsy" in talk.prompt
+        talk.user.delete_thread("old")
+        assert not any(b"biopsy" in each.read_bytes() for each in tmp_path.glob("m.db*") if each.is_file())
+        talk.say("Hello.")
+        assert "Look it up." in talk.prompt
+
+
+def test_deleting_a_quoted_thread_leaves_a_paused_run_able_to_resume(memory):
+    def book() -> str:
+        """Book it."""
+        return interrupt("Sure?")
+
+    talk = Talk(
+        memory, lambda sent: tool_call("book") if sent[-1].text.endswith("Book.") else searching(sent), tools=[book]
+    )
+    store(talk.user, PLAIN)
+    talk.say("Look it up.")
+    talk.say("Book.")
+    talk.user.delete_thread("old")
+    talk.graph.invoke(Command(resume="Booked it."), config())
+    assert "Booked it." in talk.prompt and "biopsy" not in talk.prompt

@@ -9,17 +9,18 @@ from contextlib import suppress
 from earmark import log
 from earmark.access import namespaces, project_of
 from earmark.database import Database
-from earmark.errors import BusyError, NotFoundError
+from earmark.errors import BusyError, NotFoundError, UsageError
 from earmark.facts import saving
 from earmark.facts.taken_back import TakenBack
 from earmark.history import edits
 from earmark.history.redact import Needle
 from earmark.history.sweeping import Sweep
 from earmark.learning import timing
+from earmark.search.withdrawn import withdrawn_results
 from earmark.stores import lines, owners, places, queue, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
-from earmark.text.messages import text_of
+from earmark.text.messages import calls_of, text_of
 
 _MAX_ROUNDS, _EXAMPLES = 20, 20
 
@@ -194,6 +195,30 @@ def delete_thread(
         counts.update(_clear_facts(sql, user, thread.id), threads=1, line_history=len(typed))
         counts["checkpoints"] = database.checkpointer.clear(thread.id)
         return counts + places.delete_thread(database.backend, sql, thread)
+
+
+def blank_withdrawn_results(database: Database, user: str) -> None:
+    """Blank, in all the user's threads, the stored results of `recall` that quote what has gone.
+
+    A thread that is busy does so itself, in its next turn.
+    """
+    owned = _threads(database, user, to_change=False)
+    with database.backend.read() as sql:
+        holders = [thread for thread in owned if withdrawn_results(sql, thread)]
+    for thread in holders:
+        with suppress(BusyError, NotFoundError, UsageError), database.editing(thread.user, thread.id) as (sql, thread):
+            for entry, blank in withdrawn_results(sql, thread):
+                edits.overwrite(database, sql, thread, entry, blank)
+            if _is_at_rest(database, sql, thread):
+                edits.restart(database, sql, thread)
+
+
+def _is_at_rest(database: Database, sql: Sql, thread: ThreadRow) -> bool:
+    """Whether its last turn is over. A run that is paused or has failed needs its checkpoints to go on."""
+    last = transcript.between(sql, thread, thread.size - 1, thread.size)
+    saved = database.checkpointer.get_tuple({"configurable": {"thread_id": thread.id}})
+    is_answered = all(each.message.type == "ai" and not calls_of(each.message) for each in last)
+    return is_answered and not (saved and saved.pending_writes)
 
 
 def erase(database: Database, user: str) -> Removed:

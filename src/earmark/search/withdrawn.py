@@ -11,8 +11,9 @@ from earmark.facts.records import Facts
 from earmark.learning.withholding import gone_sources
 from earmark.stores import threads, transcript
 from earmark.stores.backend import Sql
+from earmark.stores.threads import ThreadRow
 from earmark.text.messages import is_quotable
-from earmark.types import Excerpt, Json
+from earmark.types import Entry, Excerpt, Json
 
 # "[forgotten]" keeps a client's older copy of the result from taking its place.
 _WITHDRAWN = "[forgotten] Some of this result has been deleted since. Search again if you need it."
@@ -54,3 +55,10 @@ def _all_stand(sql: Sql, sources: Sequence[tuple[str, str]], here: str | None) -
 def without_withdrawn(sql: Sql, access: Access, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     blank = {"content": _WITHDRAWN, "artifact": None}
     return [each.model_copy(update=blank) if _is_withdrawn(sql, each, access) else each for each in messages]
+
+
+def withdrawn_results(sql: Sql, thread: ThreadRow) -> list[tuple[Entry, BaseMessage]]:
+    """Each stored result in the thread that is due to be blanked, with what takes its place."""
+    results = transcript.latest(sql, thread, "tool", thread.size)
+    now = without_withdrawn(sql, Access(thread.user, thread.id), [each.message for each in results])
+    return [(entry, message) for entry, message in zip(results, now, strict=True) if message is not entry.message]

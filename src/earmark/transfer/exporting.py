@@ -16,7 +16,7 @@ from earmark.facts.revisions import REMOVED
 from earmark.history import edits
 from earmark.preferences import saved
 from earmark.preferences.specs import spec_to_json
-from earmark.search.withdrawn import without_withdrawn
+from earmark.search.withdrawn import withdrawn_results
 from earmark.stores import journal, owners, queue, threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
@@ -87,9 +87,7 @@ def _withdraw_results(database: Database, user: str, thread_id: str | None) -> N
             for owner in owners.with_projects(sql, user)
             for thread in threads.of_user(sql, owner)
             if thread_id in (None, thread.id)
-            for entry in transcript.latest(sql, thread, "tool", thread.size)
-            for now in without_withdrawn(sql, access.Access(owner, thread.id), [entry.message])
-            if now is not entry.message
+            for entry, now in withdrawn_results(sql, thread)
         ]
     for thread, entry, now in found:
         with database.backend.write(thread.user) as sql:
