@@ -90,6 +90,8 @@ class Conversation:
                     await self.forget(self.secrets.pop())
             while not await self.say(hang_up=False):  # It asks again only if it was cut short.
                 pass
+            while args.learner and not await self.insist("learn"):  # What still waits must bring nothing back either.
+                pass
             await self.check()
 
     async def say(self, *, hang_up):

@@ -15,7 +15,9 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse, StreamingResponse
 from starlette.routing import Route
 
-from earmark import Budget, Memory, NotFoundError, build_graph
+from earmark import Budget, Memory, ModelError, NotFoundError, build_graph
+from earmark.learning import timing
+from earmark.memory import database_of
 from earmark.middleware import MemoryMiddleware
 from earmark.testing import StandInModel, tool_call
 
@@ -44,6 +46,15 @@ def learn(request):
     found = [(each["n"], word) for each in lines for word in re.findall(r"(?:badge|secret)\w+", each.get("user", ""))]
     added = [{"message": n, "quote": word, "text": f"They gave {word}", "about": ["tickets"]} for n, word in found]
     return "I cannot say." if draw < 0.3 else json.dumps({"add": added})
+
+
+def read_all(memory, user):
+    """Return whether it worked. `memory.flush()` would wait for every other user too."""
+    try:
+        timing.read_now(database_of(memory), user.id, everything=True)
+    except ModelError:
+        return False
+    return True
 
 
 async def look_up() -> str:
@@ -82,6 +93,7 @@ def application(memory):
         actions = {
             "undo": lambda: user.undo(given["thread"]).text,
             "forget": lambda: user.forget(given["text"]).remaining,
+            "learn": lambda: read_all(memory, user),
             "transcript": lambda: [(each.type, each.text) for each in user.transcript(given["thread"])],
         }
         try:
