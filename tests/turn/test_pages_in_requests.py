@@ -116,10 +116,18 @@ def test_a_list_arrives_whole_and_what_ended_only_for_a_look_back(user, request_
     assert re.search(r"ENDED: done.*Milk", prompt) and re.search(r"ENDED: cancelled.*Stamps", prompt)
 
 
-def test_a_question_with_two_subjects_brings_both(user, request_for):
+@pytest.mark.parametrize(
+    "question",
+    [
+        "What is my total food spending, and what must I still shop for?",
+        "What is left, what is my total food spending, and where do I live?",
+        "what do I still need to get, how much went on food",
+    ],
+)
+def test_a_question_with_two_subjects_brings_both(user, request_for, question):
     hear(user, "add twine")
     spend(user, 3)
-    prompt = request_for("What is my total food spending, and what must I still shop for?")
+    prompt = request_for(question)
     assert "count 3" in prompt and "Twine" in prompt
 
 

@@ -95,7 +95,8 @@ def select(
     if base.days:
         _add(found, facts, base._replace(key=CALENDAR, tokens=min(base.tokens // 3, _CALENDAR_TOKENS)))
     ranked, runners_up = _ranked_pages(facts, in_words, bearing, by_name, past=base.past)
-    if asks_what_is_open(message) and not any(is_named for *_, is_named in ranked):
+    parts, names_page = questions_in(message), any(is_named for *_, is_named in ranked)
+    if (asks_what_is_open(message) and not names_page) or any(map(asks_what_is_open, parts)):
         ranked = _with_open_lists(facts, ranked)
     for key, score, is_named in ranked:
         records = facts.pages[key]
@@ -116,7 +117,7 @@ def select(
         if _add(found, facts, view):
             found.is_sure |= is_named or score >= _SURE
             known.update(each for each in records if each.fact.kind != "amount")
-    if (need == "personal" or questions_in(message)) and not base.days:
+    if (need == "personal" or parts) and not base.days:
         _add_short_pages(found, facts, base, runners_up, known)
     # Beside a page that plainly answers, stray facts from other pages would only distract.
     strays = (each for each in found.facts if each not in known and each.fact.kind != "amount")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from earmark.search.query.cues import STANCES, Stance, gives_order, speaks_of_the_past, stance_of
+from earmark.search.query.cues import STANCES, Stance, asks_what_is_open, gives_order, speaks_of_the_past, stance_of
 from earmark.search.query.dates import Period, dates_in
 from earmark.text.chatter import chatter
 from earmark.text.terms import content_terms, terms_of
@@ -104,8 +104,9 @@ def need_of(message: str) -> Literal["none", "general", "personal"]:
 
 def questions_in(message: str) -> list[str]:
     """The parts of a message that asks two or three things. Otherwise none."""
-    parts = re.split(r"(?<=\?)\s+|,? and (?=wh|how)|, and ", message)
-    asking = [each for each in parts if stance_of(each) != "stating" and content_terms(each) - chatter()]
+    parts = re.split(r"(?<=\?)\s+|(?:,? and|,) (?=wh|how)|, and ", message)
+    asking = [each for each in parts if stance_of(each) != "stating"]
+    asking = [each for each in asking if content_terms(each) - chatter() or asks_what_is_open(each)]
     return asking if 2 <= len(asking) <= 3 else []
 
 
