@@ -1,6 +1,6 @@
 """Facts as they are read. None of these objects changes, so OS threads can share them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -202,14 +202,15 @@ class Facts:
     @cached_property
     def page_names(self) -> dict[str, str]:
         """The pages that have a current fact, as first spelled, by `page_key`. The one used last comes first."""
-        names: dict[str, str] = {}
-        for record in self.current:
-            for key, name in record.on_pages.items():
-                names[key] = names.pop(key, name)
-        return dict(reversed(names.items()))
+        found = []
+        for key, records in self.pages.items():  # A page may be long, so only its ends are read.
+            if newest := next(on_page(reversed(records), key), None):
+                place = newest.order, [*newest.on_pages].index(key)
+                found.append((place, key, next(on_page(records, key)).on_pages[key]))
+        return {key: name for _, key, name in sorted(found, reverse=True)}
 
 
-def on_page(records: Iterable[Record], name: str) -> Iterable[Record]:
+def on_page(records: Iterable[Record], name: str) -> Iterator[Record]:
     key = page_key(name)
     return (each for each in records if each.is_current and key in each.on_pages)
 
