@@ -97,7 +97,7 @@ def _lost_reply(database: Database, run: Run, state: State) -> tuple[BaseMessage
     with database.reading(run.user, run.thread_id) as (sql, thread):
         if thread.size != state["cursor"]["seen"] + 1:
             return None
-        (last,) = transcript.between(sql, thread, thread.size - 1, thread.size)
+        last = transcript.at(sql, thread, thread.size - 1)
         if not isinstance(last.message, AIMessage) or any(each.id == last.message.id for each in state["messages"]):
             return None
     with database.writing(run.user, run.thread_id) as (sql, thread):

@@ -24,8 +24,8 @@ from earmark.context.receipts import Request, last_plan
 from earmark.context.window import Allowance, fit, fit_more, request_of, shaped, unanswered_indexes
 from earmark.history.sources import look_up
 from earmark.lazy import cached_property
+from earmark.learning.restating import taken_back
 from earmark.learning.stated import read_stated
-from earmark.learning.withholding import taken_back
 from earmark.nodes.agent import Agent, run_instructions
 from earmark.nodes.gathering import Gatherer
 from earmark.nodes.run import Run

@@ -19,6 +19,7 @@ from earmark.learning import timing
 from earmark.search.withdrawn import withdrawn_results
 from earmark.stores import lines, owners, places, queue, threads, transcript
 from earmark.stores.backend import Sql
+from earmark.stores.checkpoints.saver import thread_config
 from earmark.stores.threads import ThreadRow
 from earmark.text.messages import calls_of, text_of
 
@@ -216,7 +217,7 @@ def blank_withdrawn_results(database: Database, user: str) -> None:
 def _is_at_rest(database: Database, sql: Sql, thread: ThreadRow) -> bool:
     """Whether its last turn is over. A run that is paused or has failed needs its checkpoints to go on."""
     last = transcript.between(sql, thread, thread.size - 1, thread.size)
-    saved = database.checkpointer.get_tuple({"configurable": {"thread_id": thread.id}})
+    saved = database.checkpointer.get_tuple(thread_config(thread.id))
     is_answered = all(each.message.type == "ai" and not calls_of(each.message) for each in last)
     return is_answered and not (saved and saved.pending_writes)
 

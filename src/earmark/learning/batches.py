@@ -94,7 +94,7 @@ def _of_thread(sql: Sql, thread: ThreadRow, rows: Sequence[Queued], facts: Facts
     by_position = {each.entry.position: each for each in said}
     for row in rows:
         if (each := by_position.get(row.position)) and each.text:
-            is_withheld = no_replies or withholding.retells(sql, facts, each.reply, "assistant", each.entry.time)
+            is_withheld = no_replies or restating.retells(sql, facts, each.reply, "assistant", each.entry.time)
             yield Unread(row, thread, each.entry, each.text, "" if is_withheld else each.reply, earlier)
             earlier = ()
 

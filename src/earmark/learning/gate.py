@@ -133,7 +133,8 @@ def check(text: str, amount: Decimal | None, unit: str | None, message: str, evi
     if lacking := evidence.lacks(text, message):
         # The text may also repeat the fact's own amount and unit, or name a year that the message implies.
         implied = Evidence([_NO_NAMES, unit or "", f"{amount or 0:f}", *map(str, _years_implied(message, year))])
-        if invented := [each for each in lacking if each in implied.lacks(text, message)]:
+        unexplained = implied.lacks(text, message)
+        if invented := [each for each in lacking if each in unexplained]:
             raise UsageError(f"the user did not say {invented[0]!r}")
 
 

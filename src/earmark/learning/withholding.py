@@ -6,22 +6,19 @@ any other reader may not have. A reply is withheld with the message that it answ
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
 from functools import cache, partial
-from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from langchain_core.messages import BaseMessage
 
 from earmark.context.notes import without_last_result
 from earmark.context.task import task_lines
-from earmark.facts.records import Facts, Record
-from earmark.facts.revisions import FORGOTTEN, TAKEN_BACK
+from earmark.facts.records import Facts
 from earmark.facts.taken_back import TakenBack
 from earmark.learning.own_words import fold, sentences
-from earmark.learning.restating import Restated, in_thread, places
+from earmark.learning.restating import Restated, gone_sources, in_thread, retells
 from earmark.stores import threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow
@@ -38,8 +35,7 @@ from earmark.text.messages import (
     without_thinking,
 )
 from earmark.text.secrets import asks_for_secret, codes_in, gives_secret, holds_secret, names_secret, without_names
-from earmark.text.terms import content_terms, terms_of
-from earmark.text.tokens import is_common_word
+from earmark.text.terms import content_terms
 from earmark.types import Entry, Excerpt, Json
 
 Reason = Literal["private", "off the record", "taken back", "secret", "not for learning"]
@@ -56,23 +52,7 @@ MAX_MESSAGE_CHARS = 8_000  # Of a longer message, the learner gets both ends. Se
 NEXT_TURN = 2  # Messages: "that was off the record" comes after the reply.
 _LOOK_BACK = 24  # How many messages later a reply is still checked for an echo.
 _REPLY_CHARS, _REQUEST_CHARS, _OWN_WORDS_CHARS = 200, 200, 2_000
-_TIME_TO_REPLY = timedelta(minutes=10)  # The reply to a request to forget often repeats the fact.
 _PROSE = re.compile(r"[-*•\d. ]*[A-ZА-Я][^\W\d]*(?:'\w+)?,? [^\s=]+ [^=]+")
-_MOST_REMOVED = 50  # The latest removed facts, whose echoes are looked for in other threads.
-
-
-def taken_back(facts: Facts) -> list[Record]:
-    return facts.memo("gone", lambda: [each for each in facts.every if each.revisions[-1].mark in TAKEN_BACK])
-
-
-def gone_sources(facts: Facts) -> set[tuple[object, str | None]]:
-    """The messages of the facts that were taken back: each id with its thread, and with its time, as in a fork."""
-
-    def find() -> set[tuple[object, str | None]]:
-        said = (each for record in taken_back(facts) for each in record.revisions)
-        return {source for each in said for source in (*each.sources, (each.time, each.message_id))}
-
-    return facts.memo("gone sources", find)
 
 
 class _Stretch:
@@ -230,43 +210,6 @@ def _around(sql: Sql, thread: ThreadRow, located: Sequence[tuple[int, Excerpt]])
     if any(each.role != "user" for _, each in located) and transcript.has_private(sql, thread):
         found |= {one.position: one for one in transcript.latest(sql, thread, "user", thread.size) if not one.lasting}
     return [found[position] for position in sorted(found)]
-
-
-def retells(sql: Sql, facts: Facts, text: str, role: str, time: datetime) -> bool:
-    """Whether a text states a fact that was taken back, in any thread. Only the user can say such a thing anew."""
-    said = content_terms(text) if taken_back(facts) else set()
-    for record, terms in facts.memo("gone terms", lambda: [*_gone_terms(sql, facts)]):
-        ending, shared = record.revisions[-1], [each for each in terms if each in said]
-        if shared == terms[:1] and len(terms) > 1 and is_common_word(terms[0]):
-            continue  # "Live" alone does not retell "I live in Cork".
-        if ending.mark == FORGOTTEN and ending.time and record.values:
-            is_retold = bool(terms) and len(shared) >= len(terms) / 2 and time <= ending.time + _TIME_TO_REPLY
-        else:
-            is_retold = len(shared) > len(terms) / 2 and role == "assistant"
-        if is_retold and not _is_said_anew(facts, terms, ending.order, time):
-            return True
-    return False
-
-
-def _is_said_anew(facts: Facts, terms: Sequence[str], since: int, by: datetime) -> bool:
-    """Whether a current fact has these terms, and was said after a place in the order of saying, and by a time."""
-    later = takewhile(lambda each: each.stated.order > since, reversed(facts.current))
-    wanted = {*terms} - {"user"}
-    return any({*each.terms} - chatter() - {"user"} == wanted and (each.fact.time or by) <= by for each in later)
-
-
-def _gone_terms(sql: Sql, facts: Facts) -> Iterator[tuple[Record, list[str]]]:
-    """A removed fact has no words left, so the part of its message that states it stands for it, or else the whole."""
-    record_of = cache(partial(TakenBack, sql))
-    for age, record in enumerate(sorted(taken_back(facts), key=lambda each: -each.revisions[-1].order)):
-        text, first = (record.fact.quote or record.fact.text) if record.values else "", record.revisions[0]
-        parts = []
-        if not text and age < _MOST_REMOVED and (thread := threads.find(sql, first.thread_id or "")):
-            entry = transcript.by_id(sql, thread, first.message_id or "")
-            text = storable(text_of(entry.message)) if entry else ""
-            parts = [text[start:stop] for start, stop in places(record_of(thread.user), entry)] if entry else []
-        for part in parts or [text[:MAX_MESSAGE_CHARS]]:
-            yield record, [each for each in dict.fromkeys(terms_of(part)) if each not in chatter()]
 
 
 def may_offer(sql: Sql, thread_id: str, task: Json, facts: Facts) -> bool:

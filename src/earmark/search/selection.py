@@ -83,7 +83,8 @@ def select(
     base = base._replace(days=given or days_asked(message, base.today), past=base.past or looks_back(message))
     if len(known) == len(facts.records) and not (base.past or base.days):
         return found
-    scored, by_name = _closest(database, access.user, facts, message)
+    parts = questions_in(message)
+    scored, by_name = _closest(database, access.user, facts, [*parts, message])
     least = _LEAST[need := need_of(message)]
     in_words = _named_in(message, by_name)
     by_name = {key: score for key, score in by_name.items() if score >= least or key in in_words}
@@ -95,7 +96,7 @@ def select(
     if base.days:
         _add(found, facts, base._replace(key=CALENDAR, tokens=min(base.tokens // 3, _CALENDAR_TOKENS)))
     ranked, runners_up = _ranked_pages(facts, in_words, bearing, by_name, past=base.past)
-    parts, names_page = questions_in(message), any(is_named for *_, is_named in ranked)
+    names_page = any(is_named for *_, is_named in ranked)
     if (asks_what_is_open(message) and not names_page) or any(map(asks_what_is_open, parts)):
         ranked = _with_open_lists(facts, ranked)
     for key, score, is_named in ranked:
@@ -144,10 +145,10 @@ def _add_short_pages(found: Selection, facts: Facts, base: View, keys: Sequence[
             known.update(records)
 
 
-def _closest(database: Database, user: str, facts: Facts, message: str) -> Closest:
-    """Each part of a double question is scored alone too, or the stronger would drown the other."""
+def _closest(database: Database, user: str, facts: Facts, texts: Sequence[str]) -> Closest:
+    """Each text is scored alone. Within a double question, the stronger part would drown the other."""
     records, names = dict[Record, float](), dict[str, float]()
-    for text in [*questions_in(message), message]:
+    for text in texts:
         found = database.search.closest_facts(user, facts, text, _CANDIDATES)
         records |= {each: score for each, score in found.facts if score > records.get(each, 0)}
         names |= {key: score for key, score in found.pages.items() if score > names.get(key, 0)}

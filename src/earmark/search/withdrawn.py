@@ -8,7 +8,7 @@ from langchain_core.messages import BaseMessage
 from earmark.access import Access, shared_name_of
 from earmark.facts import knowledge
 from earmark.facts.records import Facts
-from earmark.learning.withholding import gone_sources
+from earmark.learning.restating import gone_sources
 from earmark.stores import threads, transcript
 from earmark.stores.backend import Sql
 from earmark.stores.threads import ThreadRow

@@ -135,12 +135,10 @@ def _items(sql: Sql, user: str, thread_id: str | None, taught_by: ThreadRow | No
 
 def _thread(sql: Sql, thread: ThreadRow, *, alone: bool) -> Json:
     receipts = journal.receipts(sql, thread)
-    queued = queue.of_thread(sql, thread)
-    marks: dict[int, Json] = {
-        at: {"learner": _MARKS[each.state]} for at, each in queued.items() if each.state in _MARKS
-    }
-    for at in (at for at, mark in marks.items() if mark["learner"] == "unread"):
-        marks[at]["said"] = queued[at].said
+    marks: dict[int, Json] = {}
+    for at, row in queue.of_thread(sql, thread).items():
+        if mark := _MARKS.get(row.state):
+            marks[at] = {"learner": mark, "said": row.said} if mark == "unread" else {"learner": mark}
     if alone:
         receipts = {position: relinked(each, {thread.id: thread.id}.get) for position, each in receipts.items()}
     return {

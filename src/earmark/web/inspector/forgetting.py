@@ -65,8 +65,7 @@ def _texts_left(sql: Sql, user: str, needles: list[Needle]) -> Iterator[str]:
                 *held["pins"],
                 *task_lines(held["task"]),
             ]
-            for page in transcript.pages(sql, thread):
-                yield from (_blanked(full_text(entry.message), needles) for entry in page)
+            yield from (_blanked(full_text(entry.message), needles) for entry in transcript.entries(sql, thread))
     for items in knowledge.load_each(sql, places).values():
         values = (each for history in items.values() for each in history if each.value is not None)
         others += (" · ".join(filter(None, (str(each.value), each.quote, *each.about))) for each in values)
